@@ -176,6 +176,20 @@ Resources:
             Action: ["secretsmanager:CreateSecret", "secretsmanager:PutSecretValue"]
             Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*"
 
+  ConsolePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Sign people in, disable and enable actions, and create and revoke tokens.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: ["dynamodb:PutItem", "dynamodb:DeleteItem"]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["sign-in#*", "action#*", "token#*", "names#*"]
+
   ReceivePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -272,6 +286,28 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
       ManagedPolicyArns: [!Ref ReadPolicy, !Ref SearchPolicy]
+
+  ConsoleFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: target/lambda/console
+      Role: !GetAtt ConsoleRole.Arn
+      LoggingConfig: {LogGroup: !Ref Logs}
+      Events:
+        Home:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/console"}
+        Pages:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: ANY, Path: "/console/{proxy+}"}
+
+  ConsoleRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref ReadPolicy, !Ref SearchPolicy, !Ref RunPolicy, !Ref ConsolePolicy]
 
   WorkerFunction:
     Type: AWS::Serverless::Function
@@ -388,7 +424,7 @@ Resources:
 
 Outputs:
   Url:
-    Description: For REMIT_URL. An MCP server is at this address followed by /mcp/<name>.
+    Description: For REMIT_URL. An MCP server is at this address followed by /mcp/<name>, and the console at /console.
     Value: !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"
   TableName:
     Description: For `remit bootstrap`.

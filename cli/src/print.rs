@@ -25,15 +25,12 @@ impl Format {
 }
 
 fn tame(text: &str) -> String {
-    let reorders = |character: char| matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars()
-        .map(|character| {
-            if character.is_control() || reorders(character) {
-                character.escape_default().to_string()
-            } else {
-                character.to_string()
-            }
-        })
+        .map(
+            |character| {
+                if text::deceives(character) { character.escape_default().to_string() } else { character.to_string() }
+            },
+        )
         .collect()
 }
 

@@ -10,6 +10,7 @@ inputSchema:
   required: [order, amount]
   additionalProperties: false
 scriptFile: refund.js
+references: [input.order]   # its executions can be found by the order's id
 policies:
   - {name: post, effect: ALLOW, actions: [INSERT], resources: [financial.Transaction]}
 ---

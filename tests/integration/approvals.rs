@@ -191,7 +191,8 @@ async fn destructive_work_from_an_agent_is_a_task_that_waits_and_is_asked_again_
     remit.offer(&["wipe"]).await;
     let agent = remit.token("admin", "invoke").await;
     let task = remit.mcp_with(&agent, with_tasks(call_of("wipe", json!({})))).await.body["result"].take();
-    assert_eq!((&task["status"], &task["statusMessage"]), (&json!("working"), &json!("AWAITING_APPROVAL")));
+    assert_eq!(task["status"], "working");
+    assert_mentions(&task["statusMessage"], "AWAITING_APPROVAL");
 
     remit.define(&upstream.definitions(["timeout: 5s,", ""])).await;
     let execution = task["taskId"].as_str().unwrap();

@@ -10,6 +10,8 @@ mod cancel_and_rerun;
 mod chain;
 mod command_line;
 mod connections;
+mod console_access;
+mod console_pages;
 mod crashes;
 mod definition_files;
 mod examples;

@@ -202,7 +202,9 @@ async fn every_route_refuses_a_stranger_or_is_public_on_purpose() {
     ]);
     let public = ["/health", "/.well-known/oauth-protected-resource/mcp/{server}"];
     let offered: BTreeSet<&str> = remit::local::routes(&remit.engine).into_iter().map(|(path, _)| path).collect();
-    assert_eq!(offered, guarded.keys().copied().chain(public).collect());
+    // The console's have their cases in `console_access`.
+    let console = remit_console::routes(&remit.engine).into_iter().map(|(path, _)| path);
+    assert_eq!(offered, guarded.keys().copied().chain(public).chain(console).collect());
 
     let concrete = |path: &str| path.replace("{server}", "support").replace("{name}", "balance");
     for (path, body) in &guarded {

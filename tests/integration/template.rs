@@ -50,6 +50,12 @@ async fn the_gateway_sends_each_route_to_the_function_that_serves_it() {
             events.values().map(|event| event["Properties"]["Path"].as_str().unwrap()).collect();
         assert_eq!(deployed, routes.iter().map(|(path, _)| *path).collect());
     }
+    let pages = &resources["ConsoleFunction"]["Properties"]["Events"];
+    assert_eq!(
+        json!([pages["Home"]["Properties"]["Path"], pages["Pages"]["Properties"]["Path"]]),
+        json!(["/console", "/console/{proxy+}"])
+    );
+    assert!(remit_console::routes(&engine).iter().all(|(path, _)| path.split('/').nth(1) == Some("console")));
 }
 
 /// Whether one statement of the role covers this action on this item, or on an index.
@@ -136,14 +142,27 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
     let working = remit.store.take();
     assert_eq!(remit.states("l").await, ["SUCCEEDED", "SUCCEEDED"]);
 
+    remit.store.take();
+    let browser = remit.signed_in(&remit.admin).await;
+    browser.page("/console/executions").await;
+    browser.post("/console/actions/l", &[("do", "disable")]).await.location();
+    assert_eq!(
+        browser.post("/console/tokens", &[("client", "bot"), ("scope", "invoke"), ("lifetime", "1d")]).await.status,
+        200
+    );
+    browser.post(&format!("/console/executions/{}", unknown.id()), &[("do", "cancel")]).await;
+    browser.post("/console/sign-out", &[]).await.location();
+    let browsing = remit.store.take();
+
     let roles = |requests: &[StoreRequest]| {
-        ["Api", "Mcp", "Lineage", "Worker", "Trigger"]
+        ["Api", "Mcp", "Lineage", "Worker", "Trigger", "Console"]
             .into_iter()
             .filter(|role| allows_all(&format!("{role}Role"), requests))
             .collect::<Vec<_>>()
     };
     assert_eq!(roles(&defining), ["Api"]);
-    assert_eq!(roles(&reading), ["Api", "Lineage", "Trigger"]);
-    assert_eq!(roles(&triggering), ["Api", "Trigger"]);
-    assert_eq!([roles(&running), roles(&working)], [["Api", "Mcp", "Worker"]; 2]);
+    assert_eq!(roles(&reading), ["Api", "Lineage", "Trigger", "Console"]);
+    assert_eq!(roles(&triggering), ["Api", "Trigger", "Console"]);
+    assert_eq!([roles(&running), roles(&working)], [["Api", "Mcp", "Worker", "Console"]; 2]);
+    assert_eq!(roles(&browsing), ["Console"]);
 }

@@ -55,8 +55,20 @@ def serving(command: Sequence[str | Path], port: int, environment: Mapping[str, 
         process.wait(timeout=60)
 
 
-def remit(environment: Mapping[str, str], *arguments: str | Path) -> str:
-    done = subprocess.run([REMIT, *arguments], env=environment, capture_output=True, text=True, check=False)
+@contextmanager
+def dev_server(folder: Path) -> Iterator[dict[str, str]]:
+    """`remit dev`, with its output in `folder`/log. Gives the environment that points commands at it."""
+    port, environment, log = free_port(), without_outside_settings(), folder / "log"
+    with serving([REMIT, "dev", "--data", folder, "--port", str(port)], port, environment, log):
+        wait_until(lambda: "console" in log.read_text(), "remit dev to start")
+        token = (folder / "admin-token").read_text().strip()
+        yield environment | {"REMIT_URL": f"http://127.0.0.1:{port}", "REMIT_TOKEN": token}
+
+
+def remit(environment: Mapping[str, str], *arguments: str | Path, stdin: str = "") -> str:
+    done = subprocess.run(
+        [REMIT, *arguments], env=environment, input=stdin, capture_output=True, text=True, check=False
+    )
     if done.returncode != 0:
         raise RuntimeError(f"remit {arguments[0]} failed: {done.stdout}{done.stderr}")
     return done.stdout.strip()

@@ -10,17 +10,13 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from processes import REMIT, free_port, open_shop, remit, serving, wait_until, without_outside_settings
+from processes import dev_server, open_shop, remit
 
 
 @pytest.fixture
 def shop(tmp_path):
-    port = free_port()
-    environment = without_outside_settings()
-    with serving([REMIT, "dev", "--data", tmp_path, "--port", str(port)], port, environment, tmp_path / "log"):
-        wait_until((tmp_path / "url").exists, "remit dev to start")
-        environment |= {"REMIT_URL": f"http://127.0.0.1:{port}", "REMIT_TOKEN": (tmp_path / "admin-token").read_text()}
-        yield environment, f"http://127.0.0.1:{port}/mcp/support", open_shop(environment)
+    with dev_server(tmp_path) as environment:
+        yield environment, f"{environment['REMIT_URL']}/mcp/support", open_shop(environment)
 
 
 def assert_story(environment, seen, protocol_version):

@@ -84,6 +84,19 @@ def test_the_deployed_host_name_is_the_servers_own(stack):
     assert challenge == f'Bearer resource_metadata="{base}/.well-known/oauth-protected-resource/mcp/support"'
 
 
+def test_the_console_signs_in_behind_the_gateway(stack):
+    page = json.loads((ROOT / "infra/events/console.json").read_text())
+    host = page["requestContext"]["domainName"]
+    assert stack.invoke("console", page)["headers"]["location"] == "/console/sign-in?next=%2Fconsole%2Factions"
+    form = page | {"rawPath": "/console/sign-in", "body": f"token={stack.admin}"}
+    form["headers"] = page["headers"] | {"origin": f"https://{host}"}
+    form["requestContext"] = page["requestContext"] | {"http": {"method": "POST", "path": "/console/sign-in"}}
+    [cookie] = stack.invoke("console", form)["cookies"]
+    assert cookie.startswith("__Host-")
+    assert "Secure; Path=/;" in cookie
+    assert "refunded-total" in stack.invoke("console", page | {"cookies": ["a=b", cookie.split(";")[0]]})["body"]
+
+
 def test_bootstrap_makes_a_second_admin_token_only_when_told_to(stack):
     with pytest.raises(RuntimeError, match="--recover"):
         remit(stack.environment, "bootstrap")
@@ -93,6 +106,6 @@ def test_bootstrap_makes_a_second_admin_token_only_when_told_to(stack):
 
 def test_functions_that_run_no_scripts_have_no_javascript_engine(stack):
     assert cash(stack)
-    names = ["api", "lineage", "trigger"]
+    names = ["api", "lineage", "trigger", "console"]
     has_engine = {name: b"JS_NewRuntime" in (ROOT / "target/debug" / name).read_bytes() for name in names}
-    assert has_engine == {"api": True, "lineage": False, "trigger": False}
+    assert has_engine == {"api": True, "lineage": False, "trigger": False, "console": False}

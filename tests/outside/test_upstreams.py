@@ -1,11 +1,10 @@
 """The reference MCP server behind the real functions, with its secret in MiniStack's Secrets Manager."""
 
 import json
-import subprocess
 
 import pytest
 
-from processes import REMIT, ROOT, free_port, remit, serving, without_outside_settings
+from processes import ROOT, free_port, remit, serving, without_outside_settings
 
 EVERYTHING = ROOT / "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 
@@ -25,8 +24,7 @@ def test_the_reference_server_is_imported_and_called_through_remit(stack, everyt
     assert json.loads(report)["skipped"] == []
     remit(stack.environment, "apply", tmp_path)
     for value in ["sk-first", "sk-second"]:
-        command = [REMIT, "secret", "set", "all-key", "--for", everything]
-        subprocess.run(command, env=stack.environment, input=value, text=True, check=True)
+        remit(stack.environment, "secret", "set", "all-key", "--for", everything, stdin=value)
     assert json.loads(stack.secrets.get_secret_value(SecretId="remit/all-key")["SecretString"])["value"] == "sk-second"
 
     def call(tool, **arguments):

@@ -10,7 +10,7 @@ use crate::print::{Format, items, plain, say, time};
 
 const LIST: &str = "query($where: ApprovalFilter, $first: Int, $after: String) { actions {
     approvals(where: $where, first: $first, after: $after) {
-      nodes { approvalId kind status created expires executionId requester action policy operation resource
+      nodes { approvalId kind status created expires executionId requester action policy reason operation resource
               amount currency intent document by at note }
       pageInfo { hasNextPage endCursor } } } }";
 const DECIDED: &str = "{ approvalId executionId status by at note }";
@@ -56,14 +56,10 @@ fn describe(approval: &Value) {
     say!("{}  {} {}  {}", field("approvalId"), field("kind"), field("status"), time(&approval["created"]));
     say!("    {} {}  {} {}", field("operation"), field("resource"), field("amount"), field("currency"));
     say!("    asked by {} through {}, in execution {}", field("requester"), field("action"), field("executionId"));
+    say!("    stopped because {}", field("reason"));
     // Never cut short: it is what the person answers for.
     say!("    values: {}", approval["document"]);
-    for (label, name) in [
-        ("flagged by", "policy"),
-        ("intent, in the agent's own words", "intent"),
-        ("decided by", "by"),
-        ("note", "note"),
-    ] {
+    for (label, name) in [("intent, in the agent's own words", "intent"), ("decided by", "by"), ("note", "note")] {
         if !approval[name].is_null() {
             say!("    {label}: {}", approval[name]);
         }

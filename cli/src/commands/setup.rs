@@ -53,6 +53,10 @@ pub async fn dev(data: &Path, port: u16) -> Result<()> {
     folder.write(URL_FILE, &server.url())?;
     say!("Remit is listening on {}", server.url());
     say!("The admin token is in {}", data.join(TOKEN_FILE).display());
+    say!(
+        "This link signs you in to the console, once: {}",
+        remit_console::link(&folder.engine, &server.url(), &folder.admin_token).await?
+    );
     let stop = async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
     };

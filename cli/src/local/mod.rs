@@ -11,20 +11,25 @@ use axum::extract::{Request, State};
 use axum::http::header::HOST;
 use axum::middleware::map_request_with_state;
 use axum::serve::ListenerExt;
+pub use embedded::{Embedded, Reply, store};
+pub use folder::{Folder, TOKEN_FILE, URL_FILE};
 use remit_base::{Code, Error, Result};
 use remit_engine::Engine;
 use remit_http::{BaseUrl, Routes};
-use tokio::net::TcpListener;
-
-pub use embedded::{Embedded, Reply, store};
-pub use folder::{Folder, TOKEN_FILE, URL_FILE};
 pub use secrets::SecretsFile;
+use tokio::net::TcpListener;
 
 pub const DEFAULT_PORT: u16 = 4444;
 
 /// The routes of every function.
 pub fn routes(engine: &Engine) -> Routes {
-    [remit_mcp::routes(engine), remit_api::routes(engine), remit_api::lineage_routes(engine.reader())].concat()
+    [
+        remit_mcp::routes(engine),
+        remit_api::routes(engine),
+        remit_api::lineage_routes(engine.reader()),
+        remit_console::routes(engine),
+    ]
+    .concat()
 }
 
 pub struct Server {

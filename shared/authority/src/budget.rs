@@ -68,9 +68,11 @@ fn amounts<'de, D: serde::Deserializer<'de>>(from: D) -> Result<BTreeMap<String,
 }
 
 /// One budget's allowance in one window, for one value of `per`.
+#[derive(Clone)]
 pub struct Allowance {
     /// Leaves out the limit and the version, so that what was used holds across edits.
     pub id: String,
+    pub per: Option<String>,
     /// Such as `2030-01-31`, in the budget's time zone.
     pub window: String,
     /// A currency, or `count`.
@@ -95,9 +97,17 @@ impl Budget {
             Window::Month => "%Y-%m",
         };
         let window = now.with_timezone(&self.zone()?).format(shape).to_string();
-        let id = json::digest(&json!([principal, self.name, per, window]));
+        let id = json::digest(&json!([principal, self.name, window]));
         let limits = self.limit.clone().into_iter().chain(self.count.map(|count| (COUNT.to_owned(), count.into())));
-        Ok(limits.map(|(unit, limit)| Allowance { id: id.clone(), window: window.clone(), unit, limit }).collect())
+        Ok(limits
+            .map(|(unit, limit)| Allowance {
+                id: id.clone(),
+                per: per.map(str::to_owned),
+                window: window.clone(),
+                unit,
+                limit,
+            })
+            .collect())
     }
 
     pub(crate) fn charges(&self, layer: &Layer, access: &Access, facts: &Facts<'_>, now: Time) -> Result<Vec<Charge>> {

@@ -89,7 +89,11 @@ impl Chain {
             let facts = Facts::new(layer.auth.as_ref().unwrap_or(&self.auth), self.origin, access, now, false);
             for budget in layer.budgets.iter() {
                 let mut own = budget.charges(layer, access, &facts, now)?;
-                own.retain(|charge| charges.iter().all(|earlier| earlier.allowance.id != charge.allowance.id));
+                own.retain(|own| {
+                    !charges.iter().any(|earlier| {
+                        earlier.allowance.id == own.allowance.id && earlier.allowance.per == own.allowance.per
+                    })
+                });
                 charges.extend(own);
             }
         }

@@ -69,6 +69,20 @@ impl Decision {
         Some(Error { code: Code::ApprovalRequired, ..error })
     }
 
+    /// Everything that holds it, for the person who is asked.
+    pub fn reason_to_wait(&self) -> String {
+        let flag = |layer: &LayerVerdict| {
+            let fault = layer.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
+            format!(
+                "the policy {} of {} asks for approval{fault}",
+                quote(layer.policy.as_deref().unwrap_or_default()),
+                quote(&layer.layer)
+            )
+        };
+        let destructive = self.destructive.then(|| "it is destructive, and of untrusted origin".to_owned());
+        self.flags().map(flag).chain(destructive).collect::<Vec<_>>().join("; ")
+    }
+
     /// Why the access is refused outright, if it is. The policy is named in the detail alone.
     pub fn denial(&self, access: &Access) -> Option<Error> {
         let layer = self.refusing_layer()?;

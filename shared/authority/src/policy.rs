@@ -63,7 +63,7 @@ impl Policy {
     }
 
     /// Its name, or else its place in the list: `#1` is the first.
-    pub(crate) fn label(&self, index: usize) -> String {
+    pub fn label(&self, index: usize) -> String {
         self.name.clone().unwrap_or_else(|| format!("#{}", index + 1))
     }
 

@@ -54,6 +54,10 @@ pub const BUDGETS: usize = 20;
 pub const REFERENCES: usize = 10;
 pub const APPROVAL_TIME: Duration = Duration::from_secs(24 * 60 * 60);
 pub const NOTE_BYTES: usize = 4 * KIB;
+
+/// A sign-in to the console, unless its credential expires first.
+pub const SIGN_IN_TIME: Duration = Duration::from_secs(12 * 60 * 60);
+pub const SIGN_IN_LINK_TIME: Duration = Duration::from_secs(60 * 60);
 /// A connection's `timeout`.
 pub const UPSTREAM_TIME: Duration = Duration::from_secs(60);
 pub const UPSTREAM_ERROR_BYTES: usize = 8 * KIB;

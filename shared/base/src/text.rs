@@ -40,3 +40,9 @@ pub fn size(bytes: usize) -> String {
         _ => format!("{bytes} bytes"),
     }
 }
+
+/// Whether a character is unseen, or can move or reorder the text around it, so that what is shown is not what is there.
+pub fn deceives(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}

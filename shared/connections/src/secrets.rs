@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use aws_sdk_secretsmanager::error::{ProvideErrorMetadata, SdkError};
-
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use moka::sync::Cache;

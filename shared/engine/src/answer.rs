@@ -1,8 +1,9 @@
 //! What a caller is told of an execution.
 
 use remit_base::{Error, Result, Time};
-use remit_record::execution::{Execution, ExecutionId, Status};
+use remit_record::execution::{Execution, ExecutionId, Status, Step};
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use crate::Engine;
 
@@ -49,12 +50,14 @@ pub struct Snapshot {
     pub request: ExecutionId,
     pub created: Time,
     pub modified: Time,
+    /// The approval or reconciliation that it waits for.
+    pub review: Option<Uuid>,
     pub progress: Progress,
 }
 
 impl Snapshot {
     pub(crate) fn queued(id: ExecutionId, request: ExecutionId, at: Time) -> Self {
-        Self { id, request, created: at, modified: at, progress: Progress::Pending(Status::Queued) }
+        Self { id, request, created: at, modified: at, review: None, progress: Progress::Pending(Status::Queued) }
     }
 
     /// As the outcome of a request that repeats it.
@@ -84,6 +87,7 @@ impl Engine {
             request: execution.call_path().first().map_or(id, |first| first.id),
             created,
             modified,
+            review: execution.open_step().and_then(Step::pending_review),
             progress,
         })
     }

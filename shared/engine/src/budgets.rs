@@ -1,8 +1,8 @@
 //! What has been used of each budget. A counter goes up in the same transaction as the write that it
 //! counts, on the condition that it stays within the limit.
 
-use remit_authority::{Allowance, Budget, Charge};
-use remit_base::{Error, Result};
+use remit_authority::{Access, Allowance, Budget, Charge, Operation, resource};
+use remit_base::{Error, Result, limits, text};
 use remit_store::{Key, Write};
 use rust_decimal::Decimal;
 
@@ -10,8 +10,18 @@ use crate::Viewer;
 
 pub(crate) struct Charges(pub Vec<Charge>);
 
+/// A window's counters share a partition, so that they can be listed.
+fn partition(allowance: &Allowance) -> String {
+    format!("budget#{}", allowance.id)
+}
+
 fn key(allowance: &Allowance) -> Key {
-    Key::new(format!("budget#{}", allowance.id), &allowance.unit)
+    let sort = match &allowance.per {
+        None => allowance.unit.clone(),
+        Some(per) if per.len() <= limits::LABEL_BYTES => format!("{}#{per}", allowance.unit),
+        Some(per) => format!("{}#{} {}", allowance.unit, text::cut(per, limits::LABEL_BYTES), text::digest(per)),
+    };
+    Key::new(partition(allowance), sort)
 }
 
 impl Charges {
@@ -43,5 +53,20 @@ impl Viewer {
         let allowances = budget.allowances(principal, per, self.now())?;
         let items = self.reader.record.exempt().heads(allowances.iter().map(key).collect::<Vec<_>>()).await?.items;
         allowances.into_iter().map(|allowance| items.counter(&key(&allowance)).map(|used| (allowance, used))).collect()
+    }
+
+    /// The same for the values of `per` that have used it in the present window, up to a page of them. They
+    /// say who has been at work, so they are only for someone who may read every execution.
+    pub async fn usage_of_each(&self, principal: &str, budget: &Budget) -> Result<Option<Vec<(Allowance, Decimal)>>> {
+        let allowances = budget.allowances(principal, None, self.now())?;
+        let reads_all = self.may(&Access::new(Operation::Select, resource::EXECUTION, serde_json::Value::Null));
+        let Some(first) = allowances.first().filter(|_| reads_all) else { return Ok(None) };
+        let counters = self.reader.record.exempt().counters(&partition(first), limits::PAGE_NODES).await?;
+        let usage = counters.into_iter().filter_map(|(sort, used)| {
+            let (unit, per) = sort.split_once('#')?;
+            let allowance = allowances.iter().find(|allowance| allowance.unit == unit)?;
+            Some((Allowance { per: Some(per.to_owned()), ..allowance.clone() }, used))
+        });
+        Ok(Some(usage.collect()))
     }
 }

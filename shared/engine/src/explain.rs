@@ -2,8 +2,8 @@
 
 use remit_authority::{Access, Auth, Chain, Decision, Operation, Origin, resource};
 use remit_base::{Error, Result, limits};
+use remit_record::Noun;
 use remit_record::action::{self, Action, Kind};
-use remit_record::{Client, Noun};
 use serde_json::Value;
 
 use crate::Viewer;
@@ -47,10 +47,7 @@ impl Viewer {
             input = input.or_else(|| document.get("input").cloned());
         }
 
-        let mut client = self.find::<Client>(&principal, None).await?;
-        if let (None, Some((issuer, _))) = (&client, principal.split_once('#')) {
-            client = self.find(issuer, None).await?;
-        }
+        let client = self.client_of(&principal).await?;
         let mut actions = Vec::new();
         for name in &through {
             actions.push(self.find::<Action>(name, None).await?.ok_or_else(|| Action::not_found(name))?);

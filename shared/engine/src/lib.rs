@@ -7,23 +7,23 @@ mod authority;
 mod budgets;
 mod explain;
 mod run;
+mod sign_in;
 mod viewer;
 mod work;
 
 use std::sync::Arc;
 
+pub use answer::{Answer, Progress, Snapshot};
+pub use author::{Application, Applied, Author, Change, Definable, Definition, Guarded, TokenRequest};
+pub use explain::{Explanation, Question};
 use remit_base::{Clock, Code, Error, Result, Time};
 use remit_connections::{Connections, Secrets};
 use remit_ledger::Ledger;
 use remit_record::Record;
-use remit_record::credential::{Authenticator, Credential};
+use remit_record::credential::{Authenticator, Credential, Issuer};
 use remit_record::execution::ExecutionId;
 use remit_sandbox::Sandboxes;
 use remit_store::{Queue, Store};
-
-pub use answer::{Answer, Progress, Snapshot};
-pub use author::{Application, Applied, Author, Change, Definable, Definition, Guarded, TokenRequest};
-pub use explain::{Explanation, Question};
 pub use run::{Ask, Call, Finding, Served};
 pub use viewer::Viewer;
 pub use work::{Publication, Worker};
@@ -64,7 +64,7 @@ impl Reader {
         Ok(Caller { credential: self.authenticator.authenticate(bearer, resource).await?, received })
     }
 
-    pub async fn advertised_issuers(&self) -> Result<Vec<(String, Vec<String>)>> {
+    pub async fn advertised_issuers(&self) -> Result<Vec<Issuer>> {
         self.record.advertised_issuers().await
     }
 }

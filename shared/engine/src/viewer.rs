@@ -39,12 +39,22 @@ impl Reader {
 }
 
 impl Viewer {
-    pub(crate) fn now(&self) -> Time {
+    pub fn now(&self) -> Time {
         self.reader.record.clock().now()
     }
 
     pub fn open<T>(&self, sealed: Sealed<T>) -> Result<T> {
         self.chain.open(sealed, self.now())
+    }
+
+    /// For offering only what would be allowed. Doing it asks the chain again.
+    pub fn may(&self, access: &Access) -> bool {
+        self.chain.decide(access, self.now()).permit.is_ok()
+    }
+
+    /// The same, for an access whose document is not all known yet, and which may have to wait for a person.
+    pub fn could(&self, access: &Access) -> bool {
+        self.chain.foresee(access, false, self.now()).refusing_layer().is_none()
     }
 
     /// One version, or else the latest.
@@ -59,6 +69,19 @@ impl Viewer {
             self.require_any(Operation::Select, &T::access(Operation::Select, "", None).resource)?;
         }
         self.reader.record.page(&self.chain, request).await
+    }
+
+    /// All that the caller may read and that is not deleted.
+    pub async fn live<T: Noun>(&self) -> Result<Vec<Arc<Version<T>>>> {
+        let (mut all, mut request) = (Vec::new(), PageRequest::new(remit_base::limits::PAGE_NODES, None)?);
+        loop {
+            let page = self.page::<T>(&request).await?;
+            all.extend(page.nodes.into_iter().map(|(_, version)| version).filter(|version| !version.is_deleted()));
+            if !page.has_next {
+                return Ok(all);
+            }
+            request.after = page.end;
+        }
     }
 
     /// Newest first.
@@ -82,6 +105,14 @@ impl Viewer {
         self.chain.decide(&Client::access(Operation::Select, principal, None), self.now()).permit?;
         let Some(name) = self.action_name(id).await? else { return Ok(None) };
         Ok(self.find::<Action>(&name, version).await?.map(|action| Arc::new(action.client())))
+    }
+
+    /// The client whose policies hold for a subject: their own, or else their issuer's.
+    pub async fn client_of(&self, subject: &str) -> Result<Option<Arc<Version<Client>>>> {
+        match (self.client(subject, None).await?, subject.split_once('#')) {
+            (None, Some((issuer, _))) => self.find(issuer, None).await,
+            (own, _) => Ok(own),
+        }
     }
 
     pub async fn client_history(&self, principal: &str, request: &PageRequest) -> Result<Page<Arc<Version<Client>>>> {
@@ -136,10 +167,11 @@ impl Viewer {
         &self,
         status: Option<ReviewStatus>,
         kind: Option<ApprovalKind>,
+        descending: bool,
         request: &PageRequest,
     ) -> Result<Page<Approval>> {
         self.require_any(Operation::Select, resource::APPROVAL)?;
-        self.reader.record.approvals(&self.chain, status, kind, request).await
+        self.reader.record.approvals(&self.chain, status, kind, descending, request).await
     }
 
     /// The values that a person is asked about, which is all of the execution that an approval shows.
@@ -157,7 +189,7 @@ impl Viewer {
 
     /// Refuses someone who could do this to nothing of the resource, so that they get a reason and not an
     /// empty list.
-    pub(crate) fn require_any(&self, operation: Operation, resource: &str) -> Result<()> {
+    pub fn require_any(&self, operation: Operation, resource: &str) -> Result<()> {
         let access = Access::new(operation, resource, Value::Null);
         self.chain.foresee(&access, false, self.now()).refusal(&access).map_or(Ok(()), Err)
     }

@@ -24,6 +24,13 @@ pub type Routes = Vec<(&'static str, MethodRouter)>;
 #[derive(Clone, Debug)]
 pub struct BaseUrl(pub String);
 
+impl BaseUrl {
+    /// The console's page for an approval or an unknown outcome.
+    pub fn review(&self, id: impl std::fmt::Display) -> String {
+        format!("{}/console/inbox/{id}", self.0)
+    }
+}
+
 pub fn router(routes: Routes) -> Router {
     let unknown = async || refusal(&Error::new(Code::NotFound, "there is no such route"));
     routes.into_iter().fold(Router::new(), |router, (path, route)| router.route(path, route)).fallback(unknown)

@@ -9,16 +9,15 @@ mod money;
 mod posting;
 mod transaction;
 
+pub use account::{Account, Side};
+pub use change::{Change, Stamp};
+pub use money::Currency;
+pub use posting::{Entry, Posting};
 use remit_authority::{Access, Operation, Sealed, resource};
 use remit_base::Result;
 use remit_record::{Noun, Record};
 use serde::Serialize;
 use serde_json::json;
-
-pub use account::{Account, Side};
-pub use change::{Change, Stamp};
-pub use money::Currency;
-pub use posting::{Entry, Posting};
 pub use transaction::Transaction;
 
 #[derive(Clone)]

@@ -15,12 +15,11 @@ use axum::http::StatusCode;
 use axum::http::header::ORIGIN;
 use axum::response::Response;
 use axum::routing::{get, post};
+use message::Message;
+pub use message::Method;
 use remit_base::{Code, Error, Result};
 use remit_engine::{Call, Engine};
 use remit_http::{BaseUrl, Incoming, Routes};
-
-use message::Message;
-pub use message::Method;
 
 pub fn routes(engine: &Engine) -> Routes {
     vec![
@@ -73,5 +72,5 @@ async fn answer(
         session: labels.session,
     };
     let served = engine.serve(call, labels.request, ask).await;
-    Ok(reply::to(&message, served, labels.handed_out.as_deref()))
+    Ok(reply::to(&message, served, labels.handed_out.as_deref(), base))
 }

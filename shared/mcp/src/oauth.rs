@@ -26,7 +26,7 @@ pub async fn metadata(
         return remit_http::refusal(&Error { code: Code::NotFound, ..error });
     }
     let (issuers, scopes): (Vec<_>, Vec<_>) = match reader.advertised_issuers().await {
-        Ok(advertised) => advertised.into_iter().unzip(),
+        Ok(advertised) => advertised.into_iter().map(|issuer| (issuer.url, issuer.scopes)).unzip(),
         Err(error) => return remit_http::refusal(&error),
     };
     let mut document = json!({"resource": resource(&base, &server), "bearer_methods_supported": ["header"]});

@@ -5,6 +5,7 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use remit_base::{Code, Error, Result, limits};
 use remit_engine::{Progress, Served};
+use remit_http::BaseUrl;
 use remit_record::Version;
 use remit_record::action::{Action, Mode, intent};
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ pub const EXECUTION_KEY: &str = "remit/executionId";
 /// Outside the range that JSON-RPC and MCP keep for themselves. `data.code` says which refusal it is.
 const REFUSED: i32 = -31000;
 
-pub fn to(message: &Message, served: Served, session: Option<&str>) -> Response {
+pub fn to(message: &Message, served: Served, session: Option<&str>, base: &BaseUrl) -> Response {
     let execution_id = served.answer.execution_id;
     let server = served.server.clone();
     let is_new_task = message.has_tasks
@@ -24,7 +25,7 @@ pub fn to(message: &Message, served: Served, session: Option<&str>) -> Response 
         && !message.checks_status()
         && served.task.is_some()
         && served.answer.progress.error().is_none();
-    let mut result = match result(message, served, is_new_task) {
+    let mut result = match result(message, served, is_new_task, base) {
         Ok(_) if message.id.is_none() => return StatusCode::ACCEPTED.into_response(),
         Ok(result) => result,
         Err(error) => {
@@ -72,6 +73,7 @@ fn result(
     message: &Message,
     Served { answer, server, tools, may_wait, task }: Served,
     is_new_task: bool,
+    base: &BaseUrl,
 ) -> Result<Value> {
     let is_call = message.method == Some(Method::CallTool) && message.id.is_some();
     let is_for_the_model = |code| json_rpc_code(code).is_none() || (message.checks_status() && message.fault.is_none());
@@ -86,10 +88,15 @@ fn result(
     let server = server.ok_or_else(|| Error::internal("a request succeeded without a server"))?;
     let mut result = match message.method {
         Some(Method::CallTool) if !is_new_task => {
-            return Ok(task.as_ref().map_or_else(|| content::of_output(output), task::as_tool_result));
+            return Ok(task
+                .as_ref()
+                .map_or_else(|| content::of_output(output), |task| task::as_tool_result(task, base)));
         }
         Some(Method::CallTool | Method::GetTask) => {
-            return task.as_ref().map(task::describe).ok_or_else(|| Error::internal("a task is missing"));
+            return task
+                .as_ref()
+                .map(|task| task::describe(task, base))
+                .ok_or_else(|| Error::internal("a task is missing"));
         }
         Some(Method::ListTools) => {
             let queues = tools.iter().any(|tool| server.definition.listed(tool.name()) == Some(Mode::Start));

@@ -2,6 +2,7 @@
 
 use remit_base::{Error, Time};
 use remit_engine::{Progress, Snapshot};
+use remit_http::BaseUrl;
 use remit_record::action::{STATUS_TOOL, intent};
 use remit_record::execution::Status;
 use serde_json::{Value, json};
@@ -13,7 +14,7 @@ pub const ARGUMENT: &str = "executionId";
 const POLL_MILLIS: u64 = 1000;
 
 /// A tool's own error is part of a completed task's result. `failed` is for faults of the protocol.
-pub fn describe(task: &Snapshot) -> Value {
+pub fn describe(task: &Snapshot, base: &BaseUrl) -> Value {
     let status = task.progress.status();
     let word = match status {
         Status::Queued | Status::Running | Status::AwaitingApproval | Status::AwaitingReconciliation => "working",
@@ -25,21 +26,28 @@ pub fn describe(task: &Snapshot) -> Value {
     let mut described = json!({
         "taskId": task.id,
         "status": word,
-        "statusMessage": status,
+        "statusMessage": format!("{status}{}", pointer(task, base)),
         "createdAt": time(task.created),
         "lastUpdatedAt": time(task.modified),
         "ttlMs": null,
         "pollIntervalMs": if waits_for_a_person { 10 * POLL_MILLIS } else { POLL_MILLIS },
     });
     if word == "completed" {
-        described["result"] = as_tool_result(task);
+        described["result"] = as_tool_result(task, base);
         described["result"]["resultType"] = "complete".into();
         described["result"]["_meta"][crate::reply::EXECUTION_KEY] = json!(task.request);
     }
     described
 }
 
-pub fn as_tool_result(task: &Snapshot) -> Value {
+/// Where the person decides. The link opens nothing without their own sign-in.
+fn pointer(task: &Snapshot, base: &BaseUrl) -> String {
+    task.review
+        .map(|id| format!(". Pass this link on to the person who decides: {}", base.review(id)))
+        .unwrap_or_default()
+}
+
+pub fn as_tool_result(task: &Snapshot, base: &BaseUrl) -> Value {
     match &task.progress {
         Progress::Ended(Ok(output)) => content::of_output(output.clone()),
         Progress::Ended(Err(error)) => content::of_error(error),
@@ -50,10 +58,15 @@ pub fn as_tool_result(task: &Snapshot) -> Value {
                 _ => "Accepted, and not done yet",
             };
             let advice = format!(
-                "{state}: its status is {status}. Do not make the call again. To get its result, call {STATUS_TOOL} with {ARGUMENT} \"{}\".",
-                task.id
+                "{state}: its status is {status}. Do not make the call again. To get its result, call {STATUS_TOOL} with {ARGUMENT} \"{}\"{}",
+                task.id,
+                pointer(task, base)
             );
-            json!({"content": [{"type": "text", "text": advice}], "structuredContent": {ARGUMENT: task.id, "status": status}})
+            let mut facts = json!({ARGUMENT: task.id, "status": status});
+            if let Some(id) = task.review {
+                facts["url"] = base.review(id).into();
+            }
+            json!({"content": [{"type": "text", "text": advice}], "structuredContent": facts})
         }
     }
 }

@@ -6,6 +6,7 @@
 //! - writing the record, and reading an execution back to resume it, or for the subject who repeats its
 //!   idempotency key or polls it as a task;
 //! - connections, budgets' counters and `uniqueBy` values, for a step that is being decided;
+//! - a sign-in to the console, for whoever holds its secret;
 //! - the sweep, and the events and schedules that it finds;
 //! - the first administrator, for someone who already holds the table itself.
 
@@ -48,6 +49,10 @@ impl<'a> Exempt<'a> {
 
     pub async fn partition<T: serde::de::DeserializeOwned>(self, partition: &str) -> Result<Vec<T>> {
         self.0.store.partition(partition).await
+    }
+
+    pub async fn counters(self, partition: &str, limit: usize) -> Result<Vec<(String, rust_decimal::Decimal)>> {
+        self.0.store.counters(partition, limit).await
     }
 
     pub async fn latest<T: Noun>(self, name: &str) -> Result<Option<Arc<Version<T>>>> {

@@ -16,13 +16,12 @@ pub mod work;
 use std::any::Any;
 use std::sync::Arc;
 
-use moka::sync::Cache;
-use remit_base::Clock;
-use remit_store::Store;
-
 pub use client::Client;
 pub use exempt::{Exempt, Heads};
+use moka::sync::Cache;
 pub use page::{Page, PageRequest};
+use remit_base::Clock;
+use remit_store::Store;
 pub use version::{Noun, State, Version, check_label};
 
 const CACHE_BYTES: u64 = 32 * 1024 * 1024;

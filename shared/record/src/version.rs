@@ -49,6 +49,8 @@ pub struct Version<T> {
     /// The version that created it or last brought it back. What was granted before that is void.
     pub since: u64,
     pub author: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub author_name: Option<String>,
     pub at: Time,
     pub definition: T,
 }
@@ -64,7 +66,7 @@ impl<T: Noun> Version<T> {
     pub fn after(current: Option<&Self>, definition: T, state: State, author: &str, at: Time) -> Self {
         let number = current.map_or(1, |current| current.number + 1);
         let since = current.filter(|current| current.state != State::Deleted).map_or(number, |current| current.since);
-        Self { number, state, since, author: author.to_owned(), at, definition }
+        Self { number, state, since, author: author.to_owned(), author_name: None, at, definition }
     }
 
     pub fn name(&self) -> &str {

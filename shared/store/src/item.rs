@@ -73,6 +73,10 @@ pub fn value<T: DeserializeOwned>(item: &Attributes) -> Result<T> {
     serde_json::from_str(text(item, DATA)?).map_err(|_| damaged(item))
 }
 
+pub fn number(item: &Attributes) -> Result<Decimal> {
+    remit_base::json::decimal(text(item, NUMBER)?).ok_or_else(|| damaged(item))
+}
+
 /// The answer to one round of reads.
 #[derive(Default)]
 pub struct Items(pub(crate) HashMap<Key, Attributes>);
@@ -90,7 +94,6 @@ impl Items {
 
     /// A counter that nothing was ever added to is zero.
     pub fn counter(&self, key: &Key) -> Result<Decimal> {
-        let Some(item) = self.0.get(key) else { return Ok(Decimal::ZERO) };
-        remit_base::json::decimal(text(item, NUMBER)?).ok_or_else(|| damaged(item))
+        self.0.get(key).map_or(Ok(Decimal::ZERO), number)
     }
 }

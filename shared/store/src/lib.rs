@@ -14,18 +14,18 @@ mod write;
 
 use std::time::Duration;
 
+pub use aws_config::SdkConfig;
 use aws_sdk_dynamodb::config::retry::RetryConfig;
 use aws_sdk_dynamodb::config::timeout::TimeoutConfig;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::{Client, config};
-use aws_smithy_http_client::tls::{self, rustls_provider::CryptoMode};
-use remit_base::{Code, Error};
-
-pub use aws_config::SdkConfig;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{self};
 pub use commit::Failure;
 pub use item::{Items, Key};
 pub use list::{Index, List, Range};
 pub use queue::{Queue, Sqs, Wake};
+use remit_base::{Code, Error};
 pub use write::{Commit, Write};
 
 const ATTEMPT_TIME: Duration = Duration::from_secs(3);

@@ -49,6 +49,13 @@ pub struct Range {
     pub descending: bool,
 }
 
+impl Range {
+    /// Leaves out this position, and all that comes before it in the range's direction.
+    pub fn go_on_from(&mut self, position: Option<String>) {
+        *(if self.descending { &mut self.below } else { &mut self.above }) = position;
+    }
+}
+
 impl List {
     /// A list in an index. It costs little to write, and may lag behind a commit.
     pub fn indexed(index: Index, name: impl Into<String>) -> Self {

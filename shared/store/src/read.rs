@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
 use futures::future::try_join_all;
 use remit_base::{Error, Result};
+use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 
 use crate::item::{self, Attributes, CURRENT_FORMAT, DATA, FORMAT, PARTITION, PARTS, STAMP};
@@ -27,18 +28,30 @@ impl Store {
 
     /// Every value in a partition, in the order of their sort keys.
     pub async fn partition<T: DeserializeOwned>(&self, partition: &str) -> Result<Vec<T>> {
+        self.items_in(partition, usize::MAX).await?.iter().map(item::value).collect()
+    }
+
+    /// The first counters in a partition, each with its sort key.
+    pub async fn counters(&self, partition: &str, limit: usize) -> Result<Vec<(String, Decimal)>> {
+        let counter = |item| Ok((Key::of(item)?.sort, item::number(item)?));
+        self.items_in(partition, limit).await?.iter().map(counter).collect()
+    }
+
+    async fn items_in(&self, partition: &str, limit: usize) -> Result<Vec<Attributes>> {
         let mut pages = (self.reader.query().table_name(&self.table).consistent_read(true))
             .key_condition_expression(format!("{PARTITION} = :partition"))
             .expression_attribute_values(":partition", AttributeValue::S(partition.to_owned()))
             .into_paginator()
             .items()
             .send();
-        let mut values = Vec::new();
-        while let Some(mut item) = Box::pin(pages.try_next()).await.map_err(unavailable)? {
+        let mut items = Vec::new();
+        while items.len() < limit
+            && let Some(mut item) = Box::pin(pages.try_next()).await.map_err(unavailable)?
+        {
             self.complete(&mut item).await?;
-            values.push(item::value(&item)?);
+            items.push(item);
         }
-        Ok(values)
+        Ok(items)
     }
 
     pub(crate) async fn read_raw(&self, keys: HashSet<Key>) -> Result<Items> {

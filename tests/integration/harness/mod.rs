@@ -1,5 +1,6 @@
 //! A server for each test, with a clock that the test moves and a store that it can tamper with.
 
+mod browser;
 mod command;
 mod http;
 mod queue;
@@ -9,19 +10,19 @@ mod upstream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
+pub use browser::Browser;
 use chrono::{TimeDelta, Utc};
+pub use command::{Printed, dev, remit_in};
+pub use http::{Reply, call_of, modern, with_tasks};
+pub use queue::HeldQueue;
 use remit::local::{SecretsFile, Server};
 use remit_base::{Clock, Time};
 use remit_engine::{Engine, Reader};
 use remit_record::Record;
 use remit_sandbox::Sandboxes;
+pub use seam::{Seam, StoreRequest, store_error};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
-
-pub use command::{Printed, dev, remit_in};
-pub use http::{Reply, call_of, modern, with_tasks};
-pub use queue::HeldQueue;
-pub use seam::{Seam, StoreRequest, store_error};
 pub use upstream::{Act, Upstream};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_remit");

@@ -1,10 +1,9 @@
 //! What waits for a person, and what they decided.
 
 use async_graphql::{ComplexObject, Context, InputObject, SimpleObject};
-use remit_base::{Error, Result, Time};
+use remit_base::{Result, Time};
 use remit_engine::Finding;
 use remit_record::execution;
-use serde_json::json;
 use uuid::Uuid;
 
 use super::scalars::{ApprovalKind, ApprovalStatus, Json, Operation};
@@ -40,6 +39,8 @@ pub struct Approval {
     action: String,
     /// The first that flagged it. Destructive work of untrusted origin needs none.
     policy: Option<String>,
+    /// Why it stopped, in words.
+    reason: String,
     operation: Operation,
     resource: String,
     amount: Option<String>,
@@ -65,7 +66,17 @@ impl Approval {
 impl From<execution::Approval> for Approval {
     fn from(stored: execution::Approval) -> Self {
         let execution::Approval {
-            kind, review, execution, requester, action, policy, operation, resource, intent, ..
+            kind,
+            review,
+            execution,
+            requester,
+            action,
+            policy,
+            reason,
+            operation,
+            resource,
+            intent,
+            ..
         } = stored.clone();
         Self {
             review: (&review).into(),
@@ -74,6 +85,7 @@ impl From<execution::Approval> for Approval {
             requester,
             action,
             policy,
+            reason,
             operation: operation.into(),
             resource,
             amount: review.amount,
@@ -96,14 +108,6 @@ pub struct Decided {
 pub async fn decide(ctx: &Context<'_>, id: Uuid, finding: Finding, note: Option<String>) -> Result<Option<Decided>> {
     let approval = super::mutation::engine(ctx).review(&session(ctx).caller, id, finding, note).await?;
     Ok(Some(Decided { review: (&approval.review).into(), execution_id: approval.execution.0 }))
-}
-
-pub fn finding(applied: bool, result: Option<Json>) -> Result<Finding> {
-    match (applied, result) {
-        (true, result) => Ok(Finding::Applied(result.map_or_else(|| json!({}), |result| result.0))),
-        (false, None) => Ok(Finding::NotApplied),
-        (false, Some(_)) => Err(Error::invalid_input("a write that was not applied has no result")),
-    }
 }
 
 #[derive(InputObject, Default)]

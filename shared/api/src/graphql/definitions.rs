@@ -227,14 +227,16 @@ pub struct Issuer {
     full_clients: Vec<String>,
     agent_clients: Vec<String>,
     scopes: Vec<String>,
+    console_client: Option<String>,
     #[graphql(flatten)]
     revision: Revision,
 }
 
 impl From<Arc<Version<credential::Issuer>>> for Issuer {
     fn from(stored: Arc<Version<credential::Issuer>>) -> Self {
-        let credential::Issuer { url, audience, full_clients, agent_clients, scopes } = stored.definition.clone();
-        Self { url, audience, full_clients, agent_clients, scopes, revision: (&*stored).into() }
+        let credential::Issuer { url, audience, full_clients, agent_clients, scopes, console_client } =
+            stored.definition.clone();
+        Self { url, audience, full_clients, agent_clients, scopes, console_client, revision: (&*stored).into() }
     }
 }
 

@@ -111,6 +111,7 @@ pub struct CreateIssuerInput {
     full_clients: Option<Vec<String>>,
     agent_clients: Option<Vec<String>>,
     scopes: Option<Vec<String>>,
+    console_client: Option<String>,
 }
 
 /// A key that is left out keeps its value.

@@ -21,15 +21,14 @@ use async_graphql::{Context, EmptyMutation, EmptySubscription, ObjectType, Schem
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::routing::{MethodRouter, post};
+use mutation::Mutation;
+use query::Query;
 use remit_base::{Code, Error, Result, json, limits};
 use remit_engine::{Caller, Engine, Reader, Viewer};
 use remit_http::Incoming;
 use remit_record::execution::{Execution, Payload};
-use serde_json::{Value, json};
-
-use mutation::Mutation;
-use query::Query;
 use scalars::Json;
+use serde_json::{Value, json};
 
 const ASK_FOR_LESS: &str = "Ask for smaller pages, or for fewer payloads.";
 

@@ -14,7 +14,7 @@ use remit_record::{Client, State};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::approval::{Decided, decide, finding};
+use super::approval::{Decided, decide};
 use super::definitions::{ActionVersion, ClientVersion, Revision, Token};
 use super::inputs::*;
 use super::outside::SecretSet;
@@ -225,7 +225,7 @@ impl ActionMutations {
         result: Option<Json>,
         note: Option<String>,
     ) -> Result<Option<Decided>> {
-        decide(ctx, id, finding(applied, result)?, note).await
+        decide(ctx, id, Finding::of(applied, result.map(|result| result.0))?, note).await
     }
 
     async fn publish_event(&self, ctx: &Context<'_>, input: PublishEventInput) -> Result<Option<Published>> {

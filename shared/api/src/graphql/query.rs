@@ -163,7 +163,8 @@ impl ActionQueries {
         after: Option<String>,
     ) -> Result<Connection<Approval>> {
         let ApprovalFilter { status, kind } = filter.unwrap_or_default();
-        let page = viewer(ctx).approvals(status.map(Into::into), kind.map(Into::into), &request(first, after)?).await?;
+        let page =
+            viewer(ctx).approvals(status.map(Into::into), kind.map(Into::into), false, &request(first, after)?).await?;
         Ok(Connection(page.map(Approval::from)))
     }
 
@@ -194,6 +195,7 @@ impl ActionQueries {
             subject,
             created_from: from,
             created_to: to,
+            ..Filter::default()
         };
         Ok(Connection(
             viewer(ctx).executions(&filter, sort != Some(Sort::Asc), &request(first, after)?).await?.map(Execution),

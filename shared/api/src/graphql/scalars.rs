@@ -42,6 +42,7 @@ mirror! {
     Side "SCREAMING_SNAKE_CASE" "remit_ledger::Side" { Debit Credit }
     State "SCREAMING_SNAKE_CASE" "remit_record::State" { Active Disabled Deleted }
     Status "SCREAMING_SNAKE_CASE" "remit_record::execution::Status" { Queued Running AwaitingApproval AwaitingReconciliation Succeeded Failed Cancelled }
+    StepOutcome "SCREAMING_SNAKE_CASE" "remit_record::execution::Standing" { Succeeded Repeated Denied Failed Running Previewed AwaitingApproval Approved Rejected Expired Dispatched Unknown }
     Via "SCREAMING_SNAKE_CASE" "remit_record::action::Mode" { Call Start }
     Verdict "SCREAMING_SNAKE_CASE" "remit_authority::Verdict" { Allowed Listed NeedsApproval NoAllow Denied Closed }
 }

@@ -1,13 +1,13 @@
 //! An execution's steps with their decisions, and its transcript.
 
-use async_graphql::{ComplexObject, Context, Enum, Object, SimpleObject};
+use async_graphql::{ComplexObject, Context, Object, SimpleObject};
 use remit_authority::Decision;
-use remit_base::{Code, Error, Result, Time};
+use remit_base::{Error, Result, Time};
 use remit_record::execution::{self, Execution, ExecutionId, Happening, Outcome, Payload};
 use uuid::Uuid;
 
 use super::approval::Review;
-use super::scalars::{Json, Operation, Verdict};
+use super::scalars::{Json, Operation, StepOutcome, Verdict};
 use super::session;
 
 #[derive(SimpleObject)]
@@ -54,51 +54,9 @@ pub fn verdicts(decision: &Decision) -> Vec<LayerVerdict> {
     decision.layers.iter().cloned().map(show).collect()
 }
 
-#[derive(Enum, Clone, Copy, PartialEq, Eq)]
-enum StepOutcome {
-    Succeeded,
-    /// It had been done before, under the same transaction id or idempotency key.
-    Repeated,
-    Denied,
-    Failed,
-    /// A nested call that has not ended.
-    Running,
-    /// A preview checked it, and did not apply it.
-    Previewed,
-    AwaitingApproval,
-    /// It is yet to be decided again and performed.
-    Approved,
-    Rejected,
-    Expired,
-    /// It is being sent, or will be sent again.
-    Dispatched,
-    /// It was sent, and only a person can say whether it happened.
-    Unknown,
-}
-
 pub struct Step<'a> {
     pub of: &'a Execution,
     pub step: &'a execution::Step,
-}
-
-impl Step<'_> {
-    /// What the step gave its script, where it gave anything.
-    fn given(&self) -> Option<Result<&Payload, &Error>> {
-        match &self.step.outcome {
-            Outcome::Read(result)
-            | Outcome::Wrote(result)
-            | Outcome::WroteBefore(result)
-            | Outcome::Previewed(result) => Some(Ok(result)),
-            Outcome::Denied(error) | Outcome::Failed(error) | Outcome::Unknown(error) => Some(Err(error)),
-            Outcome::Called(callee) => self.of.end_of_call(*callee).map(|(_, outcome)| outcome.as_ref()),
-            Outcome::Admitted
-            | Outcome::CalledBefore(_)
-            | Outcome::Started(_)
-            | Outcome::AwaitingApproval
-            | Outcome::Approved
-            | Outcome::Dispatched => None,
-        }
-    }
 }
 
 #[Object]
@@ -121,29 +79,16 @@ impl Step<'_> {
     }
 
     async fn outcome(&self) -> StepOutcome {
-        match (&self.step.outcome, self.given()) {
-            (Outcome::Denied(_), _) => StepOutcome::Denied,
-            (Outcome::WroteBefore(_) | Outcome::CalledBefore(_), _) => StepOutcome::Repeated,
-            (Outcome::Previewed(_), _) => StepOutcome::Previewed,
-            (Outcome::AwaitingApproval, _) => StepOutcome::AwaitingApproval,
-            (Outcome::Approved, _) => StepOutcome::Approved,
-            (Outcome::Dispatched, _) => StepOutcome::Dispatched,
-            (Outcome::Unknown(_), _) => StepOutcome::Unknown,
-            (Outcome::Failed(error), _) if error.code == Code::ApprovalRejected => StepOutcome::Rejected,
-            (Outcome::Failed(error), _) if error.code == Code::ApprovalExpired => StepOutcome::Expired,
-            (Outcome::Called(_), None) => StepOutcome::Running,
-            (_, Some(Err(_))) => StepOutcome::Failed,
-            _ => StepOutcome::Succeeded,
-        }
+        self.of.standing(self.step).into()
     }
 
     async fn result(&self, ctx: &Context<'_>) -> Result<Option<Json>> {
-        let Some(Ok(result)) = self.given() else { return Ok(None) };
+        let Some(Ok(result)) = self.of.given_by(self.step) else { return Ok(None) };
         session(ctx).payload(self.of, result).await.map(Some)
     }
 
     async fn error(&self) -> Option<Failure> {
-        self.given()?.err().map(Failure::from)
+        self.of.given_by(self.step)?.err().map(Failure::from)
     }
 
     /// Each layer's verdict, the caller's first. Empty when the chain was never asked.
@@ -171,11 +116,7 @@ impl Step<'_> {
 
     /// The execution that this step called or started, or whose result it repeated.
     async fn execution_id(&self) -> Option<Uuid> {
-        match self.step.outcome {
-            Outcome::Called(callee) => Some(self.of.id().with_frame(callee).0),
-            Outcome::CalledBefore(other) | Outcome::Started(other) => Some(other.0),
-            _ => None,
-        }
+        self.of.reached_by(self.step).map(|id| id.0)
     }
 }
 

@@ -9,13 +9,11 @@ mod uses;
 
 use std::sync::OnceLock;
 
-use remit_base::{Error, Result, limits};
-use serde::{Deserialize, Serialize};
-
 pub(crate) use facts::Facts;
+use remit_base::{Error, Result, limits};
 use rewrite::{Compiled, Roots};
-pub use uses::Grouping;
-pub use uses::{EventFilter, Formula};
+use serde::{Deserialize, Serialize};
+pub use uses::{EventFilter, Formula, Grouping};
 
 const CONTEXT: Roots = &[("context", &["document", "auth", "origin", "now"])];
 
@@ -36,6 +34,10 @@ impl PartialEq for Assertion {
 impl Assertion {
     pub fn new(source: impl Into<String>) -> Self {
         Self { source: source.into(), compiled: OnceLock::new() }
+    }
+
+    pub fn source(&self) -> &str {
+        &self.source
     }
 
     fn compiled(&self, roots: Roots) -> Result<&Compiled, String> {

@@ -5,7 +5,6 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, Source
 use remit_base::{json, limits, text};
 
 use super::functions::{self, CONTAINS, DECIMAL, EQUALS, FROM_INTEGER, PRINTABLE, TO_INTEGER, TRUNCATE};
-
 use crate::Origin;
 
 /// The variables that an expression sees, each with its fields where those are known.

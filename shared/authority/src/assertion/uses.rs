@@ -34,6 +34,10 @@ impl EventFilter {
 pub struct Grouping(Assertion);
 
 impl Grouping {
+    pub fn source(&self) -> &str {
+        self.0.source()
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         self.0.check_over(AUTH)
     }

@@ -9,6 +9,9 @@ mod tokens;
 
 use std::sync::Arc;
 
+pub use apply::{Application, Applied, Change, Definition};
+use definable::Together;
+pub use definable::{Definable, Guarded};
 use remit_authority::{Operation, Permit};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result};
@@ -16,16 +19,13 @@ use remit_record::{Client, Noun, Record, State, Version};
 use remit_sandbox::Sandboxes;
 use remit_store::Commit;
 use serde_json::{Map, Value, json};
-
-pub use apply::{Application, Applied, Change, Definition};
-use definable::Together;
-pub use definable::{Definable, Guarded};
 pub use tokens::TokenRequest;
 
 use crate::{Caller, Engine, Viewer};
 
 pub struct Author {
     viewer: Viewer,
+    name: Option<String>,
     sandboxes: Sandboxes,
     reach: tokio::sync::OnceCell<borrowing::Reach>,
 }
@@ -38,6 +38,7 @@ impl Engine {
     pub async fn author(&self, caller: &Caller) -> Result<Author> {
         Ok(Author {
             viewer: self.reader.viewer(caller).await?,
+            name: caller.credential.name.clone(),
             sandboxes: self.sandboxes.clone(),
             reach: Default::default(),
         })
@@ -163,6 +164,7 @@ impl Author {
             return Ok(Planned(current.clone(), None));
         }
         let version = Version::after(current, definition, state, &self.viewer.chain.auth().subject, self.viewer.now());
+        let version = Version { author_name: self.name.clone(), ..version };
         let commit = self.viewer.open(version.write(current)?)?;
         Ok(Planned(version, Some(commit)))
     }

@@ -115,6 +115,7 @@ impl Run {
             approved: step.approval.is_some(),
             rerun_above: own.rerunner().cloned(),
             adopter: self.journal.adopter().cloned(),
+            intent: own.intent().cloned(),
             ..Start::by(Starter::Execution, own.hops() + 1)
         };
         let writes = self

@@ -2,6 +2,7 @@
 
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, limits, text};
+use remit_record::credential::Credential;
 use remit_record::execution::{ExecutionId, Status};
 use remit_store::{Commit, Write};
 
@@ -20,7 +21,7 @@ impl Engine {
             let error = Error::invalid_input("a nested call cannot be cancelled by itself");
             return Err(error.hint(format!("Cancel the root of its call tree, {}.", id.root())));
         }
-        let status = self.cancel_tree(id, &caller.credential.subject).await?;
+        let status = self.cancel_tree(id, &caller.credential).await?;
         if status != Status::Cancelled {
             return Err(Error::new(Code::AlreadyEnded, format!("execution {id} has already ended as {status}")));
         }
@@ -30,17 +31,17 @@ impl Engine {
     }
 
     /// Gives the tree's final status, which is another if it ended first.
-    pub(super) async fn cancel_tree(&self, root: ExecutionId, by: &str) -> Result<Status> {
+    pub(super) async fn cancel_tree(&self, root: ExecutionId, by: &Credential) -> Result<Status> {
         let deadline = self.clock().now() + limits::CALL_TIME / 2;
         while self.clock().now() < deadline {
             let mut journal = self.record().exempt().reopen(root).await?.ok_or_else(|| crate::no_execution(root))?;
             if journal.status().is_final() {
                 return Ok(journal.status());
             }
-            self.record().exempt().commit(&Commit::of(Write::put(journal.cancellation_key(), &by)?)).await?;
-            by.clone_into(&mut journal.author);
+            self.record().exempt().commit(&Commit::of(Write::put(journal.cancellation_key(), &by.subject)?)).await?;
+            journal.sign(by);
             let authority = Authority::unread(journal.opening());
-            Box::pin(Run::new(self, journal, authority, deadline).close(Ok(Err(cancelled_by(by))))).await;
+            Box::pin(Run::new(self, journal, authority, deadline).close(Ok(Err(cancelled_by(&by.subject))))).await;
         }
         Err(Error::new(Code::OutcomeUnknown, "the cancellation is not confirmed")
             .hint("The execution stops before its next write. Read its status."))

@@ -24,18 +24,17 @@ mod unique;
 
 use std::collections::HashMap;
 
+pub use doors::Call;
+use hold::Allowed;
 use remit_authority::{Access, Decision, LayerVerdict};
 use remit_base::{Clock, Code, Error, Result, Time};
 use remit_record::execution::{Frame, Journal, Outcome, Payload, Place, Step};
 use remit_sandbox::Sandbox;
 use remit_store::Key;
-use rust_decimal::Decimal;
-use serde_json::Value;
-
-pub use doors::Call;
-use hold::Allowed;
 use repeat::Repeat;
 pub use review::Finding;
+use rust_decimal::Decimal;
+use serde_json::Value;
 pub use serve::{Ask, Served};
 use twin::Twin;
 

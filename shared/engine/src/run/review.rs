@@ -33,6 +33,15 @@ pub enum Finding {
 }
 
 impl Finding {
+    /// Of an unknown outcome.
+    pub fn of(applied: bool, result: Option<Value>) -> Result<Self> {
+        match (applied, result) {
+            (true, result) => Ok(Self::Applied(result.unwrap_or_else(|| serde_json::json!({})))),
+            (false, None) => Ok(Self::NotApplied),
+            (false, Some(_)) => Err(Error::invalid_input("a write that was not applied has no result")),
+        }
+    }
+
     fn kind_and_status(&self) -> (ApprovalKind, ReviewStatus) {
         match self {
             Self::Approve => (ApprovalKind::Approval, ReviewStatus::Approved),
@@ -89,7 +98,7 @@ impl Engine {
             if matches!(finding, Finding::Approve) {
                 check_approver(&journal, &step, viewer.chain.auth())?;
             }
-            by.subject.clone_into(&mut journal.author);
+            journal.sign(by);
             let said = |error: Error| Error { hint: note.as_ref().map(|note| format!("Their note: {note}")), ..error };
             let (outcome, writes) = match &finding {
                 Finding::Approve => (Outcome::Approved, Vec::new()),

@@ -63,7 +63,9 @@ impl Engine {
                 let mut task = run.other.take();
                 if let Progress::Pending(_) = answer.progress {
                     let (id, progress) = (run.journal.root(), answer.progress.clone());
-                    task = Some(Snapshot { progress, ..Snapshot::queued(id, id, run.journal.beginning(ROOT).at) });
+                    let review = run.journal.open_step().and_then(|(_, step)| step.pending_review());
+                    task =
+                        Some(Snapshot { progress, review, ..Snapshot::queued(id, id, run.journal.beginning(ROOT).at) });
                 }
                 if tool.is_some() {
                     // A repeated key gives the first request's execution again.
@@ -167,7 +169,7 @@ impl Run {
             }
             self.record(ROOT, at, &access, ruling.decision, Outcome::Admitted)?;
         } else if !task.status().is_final() {
-            self.engine.cancel_tree(task.id().root(), &self.journal.opening().credential.subject).await?;
+            self.engine.cancel_tree(task.id().root(), &self.journal.opening().credential).await?;
         }
         let snapshot = self.engine.snapshot(&task).await?;
         let status = if cancel { None } else { Some(snapshot.progress.status()) };

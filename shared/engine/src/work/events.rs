@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, limits};
-
 use remit_record::execution::{ExecutionId, Starter};
 use remit_record::work::{Event, Job};
 use remit_store::{Commit, Failure, Write};

@@ -7,17 +7,16 @@ mod schedules;
 
 use std::time::Duration;
 
+pub use events::Publication;
 use remit_authority::Origin;
 use remit_base::{Code, Error, Result, Time, limits};
 use remit_record::Version;
 use remit_record::action::Action;
 use remit_record::credential::Credential;
-use remit_record::execution::{ExecutionId, Opening, Start, Starter};
+use remit_record::execution::{ExecutionId, Journal, Opening, Start, Starter};
 use remit_record::work::Job;
 use remit_store::{Commit, Failure};
 use serde_json::Value;
-
-pub use events::Publication;
 
 use crate::Engine;
 
@@ -82,15 +81,17 @@ impl Engine {
         input: &Value,
         refusal: Option<Error>,
     ) -> Result<Commit> {
-        let author = opening.start.as_ref().and_then(|start| start.rerun.as_ref()).map(|rerun| rerun.by.clone());
-        let mut journal = self.record().exempt().journal(id, opening);
-        journal.author = author.unwrap_or(journal.author);
-        let root = journal.begin(self.clock().now(), None, action.name(), Some(action.number), input)?;
-        journal.refer(root, &action.definition.references, input, None)?;
+        let mut journal = self.accepted(id, opening, action, input)?;
         if let Some(refusal) = refusal {
-            drop(journal.end(root, Err(refusal))?);
+            drop(journal.end(0, Err(refusal))?);
         }
         journal.into_commit().await
+    }
+
+    fn accepted(&self, id: ExecutionId, opening: Opening, action: &Version<Action>, input: &Value) -> Result<Journal> {
+        let mut journal = self.record().exempt().journal(id, opening);
+        let root = journal.begin(self.clock().now(), None, action.name(), Some(action.number), input)?;
+        journal.refer(root, &action.definition.references, input, None).map(|()| journal)
     }
 
     /// Commits something whose key follows from its cause, and wakes a worker. If it is there already,

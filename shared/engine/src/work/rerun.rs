@@ -1,6 +1,6 @@
 //! Running an execution's input again, as new queued work at the action's latest version.
 
-use remit_base::{Code, Error, Result};
+use remit_base::Result;
 use remit_record::Noun;
 use remit_record::action::{self, Action};
 use remit_record::execution::{ExecutionId, Rerun, Starter, Status};
@@ -16,23 +16,7 @@ impl Engine {
     pub async fn rerun(&self, caller: &Caller, id: ExecutionId, idempotency_key: Option<String>) -> Result<Answer> {
         let viewer = self.reader.viewer(caller).await?;
         let old = viewer.execution(id).await?.ok_or_else(|| no_execution(id))?;
-        if !old.status().is_final() {
-            return Err(Error::new(
-                Code::InvalidRequest,
-                format!("execution {id} is {}, and only what has ended can be rerun", old.status()),
-            ));
-        }
-        if old.open_step().is_some() {
-            return Err(Error::new(Code::Unsettled, format!("a write of execution {id} may have happened"))
-                .hint("Reconcile it first."));
-        }
-        if old.opening().preview {
-            return Err(Error::new(Code::InvalidRequest, "a preview cannot be rerun").hint("Invoke the tool."));
-        }
-        if old.mcp_request().is_some() {
-            return Err(Error::new(Code::InvalidRequest, "an MCP request cannot be rerun")
-                .hint("Rerun the execution of the tool that it called."));
-        }
+        old.check_repeatable()?;
         let (name, opening) = (&old.beginning().action, old.opening());
         let (input, rerun) = (
             viewer.payload(&old, &old.beginning().input).await?,
@@ -59,7 +43,9 @@ impl Engine {
             .map_or_else(ExecutionId::new_root, |key| ExecutionId::root_for(&json!([rerun.by, id, key])));
         let mut opening = own_opening(name, opening.origin, by, 0, opening.trace_id.clone());
         opening.start.iter_mut().for_each(|start| start.rerun = Some(rerun.clone()));
-        self.commit_once(&self.accept(new, opening, &action, &input, None).await?, Some(Job::Run(new)))
+        let mut journal = self.accepted(new, opening, &action, &input)?;
+        journal.sign(&caller.credential);
+        self.commit_once(&journal.into_commit().await?, Some(Job::Run(new)))
             .await
             .map_err(|error| error.hint(format!("Look for execution {new} before you try again.")))?;
         // A repeated key may find it ended. Its output is the action's own, and is there for whoever may read it.

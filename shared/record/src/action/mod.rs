@@ -7,18 +7,17 @@ mod schema;
 use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
+pub use listed::{Listed, Mode};
 use remit_authority::resource::Pattern;
 use remit_authority::{
     Access, Budget, Effect, Formula, Layer, Operation, Policy, check_budgets, check_policies, resource,
 };
 use remit_base::{Error, Result, limits, text, words};
 use remit_store::{Key, Write};
+pub use schema::InputSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
-
-pub use listed::{Listed, Mode};
-pub use schema::InputSchema;
 
 use crate::work::{self, Schedule, Trigger};
 use crate::{Client, Noun, Record, State, Version};
@@ -287,6 +286,7 @@ impl Version<Action> {
             state: self.state,
             since: self.since,
             author: self.author.clone(),
+            author_name: self.author_name.clone(),
             at: self.at,
             definition,
         }

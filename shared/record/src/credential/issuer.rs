@@ -21,6 +21,9 @@ pub struct Issuer {
     pub agent_clients: Vec<String>,
     #[serde(default, deserialize_with = "remit_base::json::or_default")]
     pub scopes: Vec<String>,
+    /// The OAuth client as which the console signs people in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub console_client: Option<String>,
 }
 
 /// Whether a JWT was issued to one of these OAuth clients.
@@ -42,6 +45,9 @@ impl Issuer {
         }
         let mut labels = self.audience.iter().chain(&self.full_clients).chain(&self.agent_clients).chain(&self.scopes);
         labels.try_for_each(|label| check_label("the audience, client id or scope", label))?;
+        if self.console_client.as_ref().is_some_and(|client| !self.full_clients.contains(client)) {
+            return Err(Error::invalid_definition("`consoleClient` must be one of `fullClients`"));
+        }
         match self.full_clients.iter().find(|client| self.agent_clients.contains(client)) {
             Some(client) => Err(Error::invalid_definition(format!(
                 "{} is in both `fullClients` and `agentClients`",
@@ -65,9 +71,9 @@ impl Noun for Issuer {
 }
 
 impl Record {
-    /// What OAuth discovery tells anyone who asks: each issuer's URL, and the scopes to request.
-    pub async fn advertised_issuers(&self) -> Result<Vec<(String, Vec<String>)>> {
+    /// For OAuth discovery and the sign-in page, which tell anyone who asks where to log in.
+    pub async fn advertised_issuers(&self) -> Result<Vec<Issuer>> {
         let live = self.exempt().all::<Issuer>().await?.into_iter().filter(|issuer| !issuer.is_deleted());
-        Ok(live.map(|issuer| (issuer.definition.url.clone(), issuer.definition.scopes.clone())).collect())
+        Ok(live.map(|issuer| issuer.definition.clone()).collect())
     }
 }

@@ -18,8 +18,7 @@ const SKEW_SECONDS: i64 = 60;
 pub(super) async fn verify(record: &Record, keys: &KeyRing, jwt: &str, resource: Option<&str>) -> Result<Credential> {
     let unreadable = || rejected("the token is neither a Remit token nor a signed JWT");
     let header = jsonwebtoken::decode_header(jwt).map_err(|_| unreadable())?;
-    let payload = jwt.split('.').nth(1).and_then(|payload| BASE64_URL_SAFE_NO_PAD.decode(payload).ok());
-    let claims = payload.and_then(|payload| json::parse(&payload).ok()).ok_or_else(unreadable)?;
+    let claims = unverified_claims(jwt).ok_or_else(unreadable)?;
 
     let url = claims["iss"].as_str().unwrap_or_default();
     let issuer = record.exempt().latest::<Issuer>(url).await?.filter(|issuer| !issuer.is_deleted());
@@ -49,7 +48,17 @@ pub(super) async fn verify(record: &Record, keys: &KeyRing, jwt: &str, resource:
         .filter(|subject| subject.len() <= limits::LABEL_BYTES)
         .ok_or_else(|| rejected("the token has no usable subject"))?;
     let scope = scope(&issuer.definition, &claims, resource)?;
-    Ok(Credential { subject, scope, expires: Some(expires), source: Source::Issuer(url.to_owned()), claims })
+    let source = Source::Issuer(url.to_owned());
+    Ok(Credential { subject, name: name_in(&claims), scope, expires: Some(expires), source, claims })
+}
+
+pub(super) fn unverified_claims(jwt: &str) -> Option<Value> {
+    json::parse(&BASE64_URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?).ok()?).ok()
+}
+
+pub(super) fn name_in(claims: &Value) -> Option<String> {
+    let mut names = ["name", "email", "preferred_username"].into_iter().filter_map(|claim| claims[claim].as_str());
+    names.find(|name| !name.trim().is_empty()).map(|name| text::cut(name.trim(), 2 * limits::NAME_BYTES))
 }
 
 /// Checks that the token is meant for us. Only the OAuth client makes it a full credential: with

@@ -7,16 +7,14 @@ use std::time::Duration;
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use moka::sync::Cache;
-use remit_base::{Clock, Code, Error, Result, Time, limits, text};
-use serde_json::Value;
+use remit_base::{Clock, Code, Error, Result, Time, text};
 
+use super::discovery::{answer, client, discover, endpoint};
 use super::rejected;
-use crate::outbound::{client_for, is_protected};
 
 /// A key that the issuer has withdrawn stops working within this time.
 const KEY_AGE: Duration = Duration::from_secs(10 * 60);
 const REFETCH_PAUSE: Duration = Duration::from_secs(10);
-const FETCH_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct KeyRing {
@@ -90,17 +88,8 @@ impl KeyRing {
 }
 
 async fn fetch(issuer: &str) -> Result<Vec<(Option<String>, DecodingKey)>, String> {
-    // Built here because loading root certificates is slow, and most cold starts never need them.
-    let http = client_for(issuer).timeout(FETCH_TIME).build().map_err(|cause| cause.to_string())?;
-    let discovery = get(&http, &format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'))).await?;
-    if discovery["issuer"] != issuer {
-        return Err("the discovery document names another issuer".to_owned());
-    }
-    let url = discovery["jwks_uri"]
-        .as_str()
-        .filter(|url| is_protected(url))
-        .ok_or("`jwks_uri` is missing or is not https")?;
-    let published = get(&http, url).await?;
+    let http = client(issuer)?;
+    let published = answer(http.get(endpoint(&discover(&http, issuer).await?, "jwks_uri")?)).await?;
     // A key of a kind that we cannot use must not hide the others.
     let keys = published["keys"]
         .as_array()
@@ -110,15 +99,4 @@ async fn fetch(issuer: &str) -> Result<Vec<(Option<String>, DecodingKey)>, Strin
     let signing =
         keys.filter(|key| key.common.public_key_use.as_ref().is_none_or(|usage| *usage == PublicKeyUse::Signature));
     Ok(signing.filter_map(|key| Some((key.common.key_id.clone(), DecodingKey::from_jwk(&key).ok()?))).collect())
-}
-
-async fn get(http: &reqwest::Client, url: &str) -> Result<Value, String> {
-    let failed = |cause: reqwest::Error| cause.to_string();
-    let mut response = http.get(url).send().await.and_then(reqwest::Response::error_for_status).map_err(failed)?;
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(failed)? {
-        body.extend(chunk);
-        limits::check_size(url, body.len(), limits::PAYLOAD_BYTES).map_err(|error| error.message)?;
-    }
-    serde_json::from_slice(&body).map_err(|cause| format!("{url}: {cause}"))
 }

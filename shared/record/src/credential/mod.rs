@@ -1,15 +1,19 @@
 //! Turning a bearer token into a credential: who is asking, and which doors that opens.
 
+mod discovery;
 mod issuer;
 mod jwt;
 mod keys;
+mod login;
+mod sign_in;
 mod token;
 
+pub use issuer::Issuer;
+pub use login::{Login, Logins};
 use remit_base::{Code, Error, Result, Time, limits, words};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-pub use issuer::Issuer;
+pub use sign_in::Pass;
 pub use token::{Token, redact};
 
 use crate::{Record, action};
@@ -29,6 +33,9 @@ words! {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Credential {
     pub subject: String,
+    /// What the issuer calls the person. It is for display, and proves nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     pub claims: Value,
     pub scope: Scope,
     pub expires: Option<Time>,
@@ -49,7 +56,12 @@ pub enum Source {
 impl Credential {
     pub fn of_action(name: &str) -> Self {
         let (subject, source) = (action::principal(name), Source::Action(name.to_owned()));
-        Self { subject, claims: serde_json::json!({}), scope: Scope::Api, expires: None, source }
+        Self { subject, name: None, claims: serde_json::json!({}), scope: Scope::Api, expires: None, source }
+    }
+
+    /// The name that a Remit token was given for the agent that holds it.
+    pub fn agent(&self) -> Option<&str> {
+        self.claims["agent"].as_str().filter(|_| matches!(self.source, Source::Token(_)))
     }
 
     /// When it expired, if it has.

@@ -90,6 +90,7 @@ pub(super) async fn verify(record: &Record, secret: &str) -> Result<Credential> 
     }
     Ok(Credential {
         subject: token.client.clone(),
+        name: None,
         claims,
         scope: token.scope,
         expires: Some(token.expires),

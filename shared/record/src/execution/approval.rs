@@ -45,6 +45,9 @@ pub struct Review {
     pub version: Option<u64>,
     pub amount: Option<String>,
     pub currency: Option<String>,
+    /// Why an outcome is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
     pub by: Option<String>,
     pub at: Option<Time>,
     pub note: Option<String>,
@@ -59,6 +62,7 @@ impl Review {
             version,
             amount,
             currency,
+            cause: None,
             by: None,
             at: None,
             note: None,
@@ -78,9 +82,15 @@ pub struct Approval {
     pub execution: ExecutionId,
     pub step: usize,
     pub requester: String,
+    pub requester_name: Option<String>,
+    /// The name of the agent that held the requester's token.
+    pub agent: Option<String>,
+    pub decider_name: Option<String>,
     pub action: String,
     /// The first that flagged it. Destructive work of untrusted origin needs none.
     pub policy: Option<String>,
+    /// Why it stopped, in words.
+    pub reason: String,
     pub operation: Operation,
     pub resource: String,
     /// The agent's own words.
@@ -91,17 +101,22 @@ impl Approval {
     pub(super) fn of<'a>(tree: &'a Tree, (frame, number): Place, step: &'a Step) -> impl Iterator<Item = Self> + 'a {
         let reviews = [(ApprovalKind::Approval, &step.approval), (ApprovalKind::Reconciliation, &step.reconciliation)];
         reviews.into_iter().filter_map(move |(kind, review)| {
+            let (review, credential) = (review.clone()?, &tree.opening.credential);
             Some(Self {
                 kind,
-                review: review.clone()?,
                 execution: tree.root.with_frame(frame),
                 step: number,
-                requester: tree.opening.credential.subject.clone(),
+                requester: credential.subject.clone(),
+                requester_name: credential.name.clone(),
+                agent: credential.agent().map(str::to_owned),
+                decider_name: review.by.as_ref().and_then(|by| tree.names.get(by)).cloned(),
+                reason: review.cause.clone().unwrap_or_else(|| step.decision.reason_to_wait()),
                 action: tree.nodes[frame].beginning.action.clone(),
                 policy: step.decision.flags().find_map(|layer| layer.policy.clone()),
                 operation: step.operation,
                 resource: step.resource.clone(),
-                intent: tree.opening.mcp.as_ref().and_then(|request| request.intent.clone()),
+                intent: tree.opening.intent().cloned(),
+                review,
             })
         })
     }
@@ -145,17 +160,20 @@ impl Record {
         Ok(self.store.get::<Approval>(&Approval::key(id)).await?.map(Approval::sealed))
     }
 
-    /// Oldest first, leaving out what the chain may not read.
+    /// In the order they were asked for, leaving out what the chain may not read.
     pub async fn approvals(
         &self,
         chain: &Chain,
         status: Option<ReviewStatus>,
         kind: Option<ApprovalKind>,
+        descending: bool,
         request: &PageRequest,
     ) -> Result<Page<Approval>> {
         request.after.as_deref().map(id_at).transpose()?;
-        let (mut range, mut found) = (Range { above: request.after.clone(), ..Range::default() }, Vec::new());
+        let (mut range, mut found) = (Range { descending, ..Range::default() }, Vec::new());
+        let mut reached = request.after.clone();
         for _ in 0..ROUNDS_PER_PAGE {
+            range.go_on_from(reached);
             let positions = self.store.list(&[lists::approvals(status)], &range, ROUND).await?;
             let keys =
                 positions.iter().map(|position| id_at(position).map(Approval::key)).collect::<Result<Vec<_>>>()?;
@@ -174,8 +192,8 @@ impl Record {
             if found.len() > request.first || positions.len() < ROUND {
                 return Ok(request.take(found));
             }
-            range.above = positions.last().cloned();
+            reached = positions.last().cloned();
         }
-        Ok(Page { nodes: found, has_next: true, end: range.above })
+        Ok(Page { nodes: found, has_next: true, end: reached })
     }
 }

@@ -11,6 +11,9 @@ use crate::credential::Credential;
 pub(super) struct Entry<Events = Vec<Event>> {
     pub at: Time,
     pub author: String,
+    /// The author's, when that is someone other than the caller.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
     /// In the first entry alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opening: Option<Opening>,

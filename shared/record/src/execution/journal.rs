@@ -39,7 +39,7 @@ pub struct Journal {
     /// When a worker may take the tree up, if the next entry leaves it unfinished.
     pub next_due: Option<Time>,
     /// The subject who writes the next entry.
-    pub author: String,
+    author: String,
 }
 
 #[derive(Default)]
@@ -71,6 +71,12 @@ impl Journal {
             }
         }
         journal
+    }
+
+    /// Makes this subject the author of the next entry.
+    pub fn sign(&mut self, by: &Credential) {
+        self.author.clone_from(&by.subject);
+        self.tree.names.extend(by.name.clone().map(|name| (by.subject.clone(), name)));
     }
 
     /// There once someone has asked to cancel the tree. A writer that is busy enough would otherwise
@@ -266,6 +272,12 @@ impl Journal {
         let entry = Entry {
             at,
             author: self.author.clone(),
+            name: self
+                .tree
+                .names
+                .get(&self.author)
+                .filter(|_| self.author != self.opening().credential.subject)
+                .cloned(),
             opening,
             due,
             events: self.buffered.events.iter().chain(step).collect::<Vec<_>>(),

@@ -44,6 +44,11 @@ impl Opening {
         start.rerun.as_ref().map(|rerun| &rerun.by).or(start.rerun_above.as_ref())
     }
 
+    /// The agent's own words on why, from the MCP request that this work is part of or was started by.
+    pub fn intent(&self) -> Option<&String> {
+        self.mcp.as_ref().and_then(|request| request.intent.as_ref()).or_else(|| self.start.as_ref()?.intent.as_ref())
+    }
+
     pub fn hops(&self) -> usize {
         self.start.as_ref().map_or(0, |start| start.hops)
     }
@@ -72,11 +77,23 @@ pub struct Start {
     /// Whoever had taken its starter's work on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adopter: Option<Credential>,
+    /// Its starter's, for whoever is asked to approve a step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intent: Option<String>,
 }
 
 impl Start {
     pub fn by(by: Starter, hops: usize) -> Self {
-        Self { by, above: Vec::new(), hops, rerun: None, approved: false, rerun_above: None, adopter: None }
+        Self {
+            by,
+            above: Vec::new(),
+            hops,
+            rerun: None,
+            approved: false,
+            rerun_above: None,
+            adopter: None,
+            intent: None,
+        }
     }
 }
 

@@ -21,9 +21,15 @@ pub struct Filter {
     pub reference: Option<String>,
     pub session_id: Option<String>,
     pub trace_id: Option<String>,
+    /// A reference, a trace id or a session id.
+    pub label: Option<String>,
     pub status: Option<Status>,
     pub principal: Option<String>,
     pub subject: Option<String>,
+    /// A principal or a subject.
+    pub party: Option<String>,
+    /// Leaves out what was called or started.
+    pub requests_only: bool,
     /// Inclusive.
     pub created_from: Option<Time>,
     /// Exclusive.
@@ -37,8 +43,13 @@ impl Filter {
             Self { reference: Some(value), .. } => vec![lists::reference(value)],
             Self { trace_id: Some(id), .. } => vec![lists::trace(id)],
             Self { session_id: Some(id), .. } => vec![lists::session(id)],
+            Self { label: Some(label), .. } => {
+                vec![lists::reference(label), lists::trace(label), lists::session(label)]
+            }
             Self { status: Some(status @ (Status::Failed | Status::Cancelled)), .. } => vec![lists::ended_as(*status)],
-            Self { subject: Some(subject), .. } => vec![lists::subject(subject), lists::principal(subject)],
+            Self { subject: Some(subject), .. } | Self { party: Some(subject), .. } => {
+                vec![lists::subject(subject), lists::principal(subject)]
+            }
             Self { action_id: Some(id), .. } => vec![lists::action(*id, false), lists::action(*id, true)],
             Self { principal: Some(principal), .. } => vec![lists::principal(principal)],
             _ => vec![lists::all()],
@@ -48,8 +59,13 @@ impl Filter {
     fn admits(&self, execution: &Execution) -> bool {
         let (opening, beginning) = (execution.opening(), execution.beginning());
         let same = |wanted: &Option<String>, found: Option<&String>| wanted.is_none() || wanted.as_ref() == found;
+        let session = opening.session.as_ref().map(|session| &session.id);
+        let mut labels = execution.references().iter().chain(session).chain(&opening.trace_id);
         self.action_id.is_none_or(|id| id == action::id(&beginning.action))
-            && same(&self.session_id, opening.session.as_ref().map(|session| &session.id))
+            && same(&self.session_id, session)
+            && self.label.as_ref().is_none_or(|wanted| labels.any(|label| label == wanted))
+            && (same(&self.party, Some(&opening.principal)) || same(&self.party, Some(&opening.credential.subject)))
+            && (!self.requests_only || execution.mcp_request().is_some())
             && self.reference.as_ref().is_none_or(|value| execution.references().contains(value))
             && same(&self.trace_id, opening.trace_id.as_ref())
             && same(&self.principal, Some(&opening.principal))
@@ -61,8 +77,11 @@ impl Filter {
 
     /// The stretch of the list to walk. It takes in the cursor's own position, which may have more to give.
     fn range(&self, after: Option<&str>, descending: bool) -> Result<Range> {
-        for label in [&self.session_id, &self.trace_id, &self.principal, &self.subject].into_iter().flatten() {
-            limits::check_size("a value in `where`", label.len(), limits::LABEL_BYTES)?;
+        for label in [&self.session_id, &self.trace_id, &self.label, &self.principal, &self.subject, &self.party]
+            .into_iter()
+            .flatten()
+        {
+            limits::check_size("a value to search by", label.len(), limits::LABEL_BYTES)?;
         }
         let above = self.created_from.map(|from| lists::time_prefix(from.max(Time::UNIX_EPOCH) - lists::POSITION_SPAN));
         let mut range = Range { above, below: self.created_to.map(lists::time_prefix), descending };
@@ -116,7 +135,7 @@ impl Record {
             if found.len() > request.first || positions.len() < round {
                 return Ok(request.take(found));
             }
-            *(if descending { &mut range.below } else { &mut range.above }) = positions.last().cloned();
+            range.go_on_from(positions.last().cloned());
         }
         Ok(Page { nodes: found, has_next: true, end: reached })
     }

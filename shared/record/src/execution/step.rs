@@ -5,8 +5,9 @@ use remit_base::{Error, Time};
 use remit_store::Key;
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-use super::{ExecutionId, Frame, Payload, Review};
+use super::{ExecutionId, Frame, Payload, Review, ReviewStatus};
 
 /// A step's frame, and its number among that frame's steps.
 pub type Place = (Frame, usize);
@@ -98,11 +99,17 @@ impl Step {
             .as_ref()
             .map(|dispatch| (dispatch.amount.clone(), dispatch.currency.clone()))
             .unwrap_or_default();
-        Self {
-            outcome: Outcome::Unknown(cause),
-            reconciliation: Some(Review::pending(now, None, amount, currency)),
-            ..self
-        }
+        let review = Review { cause: Some(cause.message.clone()), ..Review::pending(now, None, amount, currency) };
+        Self { outcome: Outcome::Unknown(cause), reconciliation: Some(review), ..self }
+    }
+
+    /// The id of what a person has yet to decide.
+    pub fn pending_review(&self) -> Option<Uuid> {
+        self.approval
+            .iter()
+            .chain(&self.reconciliation)
+            .find(|review| review.status == ReviewStatus::Pending)
+            .map(|review| review.id)
     }
 
     pub fn started(&self) -> Option<ExecutionId> {

@@ -1,5 +1,6 @@
 //! A journal's events folded into its call tree.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use remit_authority::{Access, Operation, resource};
@@ -22,6 +23,8 @@ pub(crate) struct Tree {
     /// The invocations that were cut short.
     pub(super) failures: u32,
     pub(super) adopter: Option<Credential>,
+    /// By subject, for the people who have had a part in it.
+    pub(super) names: HashMap<String, String>,
 }
 
 pub(super) struct Node {
@@ -60,8 +63,11 @@ pub(super) fn partition(root: ExecutionId) -> String {
 
 impl Tree {
     pub(super) fn new(root: ExecutionId, opening: Opening) -> Self {
+        let adopter = opening.start.as_ref().and_then(|start| start.adopter.clone());
+        let people = [&opening.credential].into_iter().chain(&adopter);
         Self {
-            adopter: opening.start.as_ref().and_then(|start| start.adopter.clone()),
+            names: people.filter_map(|person| Some((person.subject.clone(), person.name.clone()?))).collect(),
+            adopter,
             root,
             opening,
             entries: Vec::new(),
@@ -225,6 +231,7 @@ impl Record {
         let mut tree = Tree::new(root, opening);
         for entry in entries {
             entry.events.into_iter().try_for_each(|event| tree.apply(event))?;
+            tree.names.extend(entry.name.map(|name| (entry.author.clone(), name)));
             tree.entries.push((entry.at, entry.author));
             tree.due = entry.due;
         }

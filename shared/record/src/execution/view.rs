@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use remit_authority::{Access, Operation, Sealed};
-use remit_base::{Result, Time};
+use remit_base::{Code, Error, Result, Time};
 
 use super::tree::{Node, Tree};
 use super::{Beginning, CallFrame, ExecutionId, Frame, Happening, McpRequest, Opening, Payload, Rerun, Status, Step};
@@ -82,6 +82,16 @@ impl Execution {
         self.tree.adopter.as_ref()
     }
 
+    /// What a person who had a part in its call tree is called.
+    pub fn name_of(&self, subject: &str) -> Option<&String> {
+        self.tree.names.get(subject)
+    }
+
+    /// The root of its call tree.
+    pub fn root(&self) -> Sealed<Self> {
+        Self { frame: 0, through: usize::MAX, ..self.clone() }.sealed()
+    }
+
     pub fn references(&self) -> &[String] {
         &self.node().references
     }
@@ -119,6 +129,29 @@ impl Execution {
     pub fn parent(&self) -> Option<ExecutionId> {
         let caller = self.beginning().parent.map(|parent| self.id().with_frame(parent));
         caller.or(self.opening().above().last().map(|starter| starter.id))
+    }
+
+    /// Refuses what cannot be rerun, whoever asks.
+    pub fn check_repeatable(&self) -> Result<()> {
+        let id = self.id();
+        if !self.status().is_final() {
+            return Err(Error::new(
+                Code::InvalidRequest,
+                format!("execution {id} is {}, and only what has ended can be rerun", self.status()),
+            ));
+        }
+        if self.open_step().is_some() {
+            return Err(Error::new(Code::Unsettled, format!("a write of execution {id} may have happened"))
+                .hint("Reconcile it first."));
+        }
+        if self.opening().preview {
+            return Err(Error::new(Code::InvalidRequest, "a preview cannot be rerun").hint("Invoke the tool."));
+        }
+        if self.mcp_request().is_some() {
+            return Err(Error::new(Code::InvalidRequest, "an MCP request cannot be rerun")
+                .hint("Rerun the execution of the tool that it called."));
+        }
+        Ok(())
     }
 
     pub(super) fn sealed(self) -> Sealed<Self> {

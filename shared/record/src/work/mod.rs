@@ -4,11 +4,10 @@ mod event;
 mod job;
 mod schedule;
 
-use remit_base::{Result, limits, text};
-use remit_store::{Key, List, Write};
-
 pub use event::{Event, Trigger};
 pub use job::Job;
+use remit_base::{Result, limits, text};
+use remit_store::{Key, List, Write};
 pub use schedule::{Schedule, Timer};
 
 use crate::Version;

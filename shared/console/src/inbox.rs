@@ -1,0 +1,134 @@
+//! What waits for a person: approvals and unknown outcomes.
+
+use askama::Template;
+use axum::response::Response;
+use remit_authority::Operation;
+use remit_base::{Code, Error, Result, json};
+use remit_engine::Finding;
+use remit_record::PageRequest;
+use remit_record::execution::{Approval, ApprovalKind, Execution, ReviewStatus};
+
+use crate::page::{go_to, with_status};
+use crate::text::{self, Person};
+use crate::values::{self, Fact};
+use crate::visit::{Fields, Visit};
+
+const PAGE: usize = 50;
+
+#[derive(Template)]
+#[template(path = "inbox.html")]
+struct List {
+    items: Vec<Item>,
+    shows_all: bool,
+    more: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "review.html")]
+struct Detail<'a> {
+    item: Item,
+    facts: Option<Vec<Fact>>,
+    decider: Option<Person>,
+    /// If the visitor may read it.
+    execution: Option<&'a Execution>,
+    may_decide: bool,
+    fields: &'a Fields,
+    error: Option<&'a Error>,
+}
+
+struct Item {
+    approval: Approval,
+    what: String,
+    money: String,
+    who: Person,
+    is_unknown: bool,
+}
+
+impl From<Approval> for Item {
+    fn from(approval: Approval) -> Self {
+        Self {
+            what: text::deed(&approval.operation, &approval.resource),
+            money: text::money(approval.review.amount.as_deref(), approval.review.currency.as_deref()),
+            who: Person {
+                name: approval.requester_name.clone().or(approval.agent.clone()),
+                subject: approval.requester.clone(),
+            },
+            is_unknown: approval.kind == ApprovalKind::Reconciliation,
+            approval,
+        }
+    }
+}
+
+/// For the frame, which does without it when it cannot be had.
+pub async fn count(visit: &Visit) -> String {
+    let request = PageRequest { first: PAGE, after: None };
+    match visit.viewer.approvals(Some(ReviewStatus::Pending), None, false, &request).await {
+        Ok(page) if !page.nodes.is_empty() => format!("{}{}", page.nodes.len(), if page.has_next { "+" } else { "" }),
+        _ => String::new(),
+    }
+}
+
+pub async fn list(visit: Visit) -> Result<Response> {
+    let shows_all = visit.fields.given("all").is_some();
+    let status = (!shows_all).then_some(ReviewStatus::Pending);
+    let page = visit.viewer.approvals(status, None, shows_all, &visit.request(PAGE)?).await?;
+    let more = visit.after(&page);
+    let items = page.nodes.into_iter().map(|(_, approval)| approval.into()).collect();
+    Ok(visit.page("Inbox", &List { items, shows_all, more }).await)
+}
+
+async fn find(visit: &Visit) -> Result<Approval> {
+    let id = visit.fields.required("id")?;
+    visit
+        .viewer
+        .approval(id)
+        .await?
+        .ok_or_else(|| Error::new(Code::NotFound, format!("nothing with the id {id} has waited for a person")))
+}
+
+pub async fn show(visit: Visit) -> Result<Response> {
+    detail(&visit, None).await
+}
+
+async fn detail(visit: &Visit, error: Option<&Error>) -> Result<Response> {
+    let approval = find(visit).await?;
+    let execution = match visit.viewer.execution(approval.execution).await {
+        Err(error) if error.code == Code::AccessDenied => None,
+        found => found?,
+    };
+    let detail = Detail {
+        facts: values::facts(&visit.viewer.document_of(&approval).await?),
+        decider: approval.review.by.clone().map(|subject| Person { name: approval.decider_name.clone(), subject }),
+        execution: execution.as_ref(),
+        may_decide: visit.viewer.may(&approval.access(Operation::Update)),
+        fields: &visit.fields,
+        error,
+        item: approval.into(),
+    };
+    let page = with_status(error, visit.page(&detail.item.what, &detail).await);
+    Ok(visit.follow(execution.as_ref().filter(|_| error.is_none()), page))
+}
+
+pub async fn values(visit: Visit) -> Result<Response> {
+    Ok(values::whole(&visit.viewer.document_of(&find(&visit).await?).await?))
+}
+
+pub async fn decide(visit: Visit) -> Result<Response> {
+    let (id, fields) = (visit.fields.required("id")?, &visit.fields);
+    let deciding = async {
+        let result = fields.given("result").map(|result| json::parse(result.as_bytes())).transpose()?;
+        let finding = match fields.text("do") {
+            "approve" => Finding::Approve,
+            "reject" => Finding::Reject,
+            "applied" => Finding::of(true, result)?,
+            "not-applied" => Finding::of(false, result)?,
+            _ => return Err(Error::invalid_input("the form has no decision")),
+        };
+        visit.engine.review(&visit.caller, id, finding, fields.given("note")).await
+    };
+    match deciding.await {
+        Ok(decided) => Ok(go_to(format!("/console/inbox/{}", decided.review.id))),
+        // With the form as it was filled in.
+        Err(error) => detail(&visit, Some(&error)).await,
+    }
+}

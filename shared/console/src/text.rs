@@ -1,0 +1,127 @@
+//! Putting things into words, and keeping what an agent wrote as text.
+
+use std::fmt::{self, Write};
+
+use askama::filters::{Escaper, Html};
+use chrono::TimeDelta;
+use remit_authority::{LayerVerdict, Operation, Verdict, resource};
+use remit_base::text;
+use remit_record::credential::{Credential, Source};
+use remit_record::execution::Execution;
+
+/// Every value in a template goes through this. It also spells out the characters that could hide or
+/// reorder what a person is asked to believe.
+#[derive(Clone, Copy)]
+pub struct AsText;
+
+impl Escaper for AsText {
+    fn write_escaped_str<W: Write>(&self, mut page: W, value: &str) -> fmt::Result {
+        value.chars().try_for_each(|character| match character {
+            '\n' | '\t' => page.write_char(character),
+            _ if text::deceives(character) => write!(page, "{}", character.escape_default()),
+            _ => Html.write_escaped_char(&mut page, character),
+        })
+    }
+}
+
+/// A name is whatever its issuer let the person choose, so the subject always goes with it.
+pub struct Person {
+    pub name: Option<String>,
+    pub subject: String,
+}
+
+impl Person {
+    pub fn of(credential: &Credential) -> Self {
+        if let Source::Action(name) = &credential.source {
+            return Self { name: None, subject: format!("{name}, by itself") };
+        }
+        Self {
+            name: credential.name.clone().or(credential.agent().map(str::to_owned)),
+            subject: credential.subject.clone(),
+        }
+    }
+
+    pub fn within(execution: &Execution, subject: &str) -> Self {
+        match &execution.opening().credential {
+            caller if caller.subject == subject && caller.agent().is_none() => Self::of(caller),
+            _ => Self { name: execution.name_of(subject).cloned(), subject: subject.to_owned() },
+        }
+    }
+}
+
+pub const TIME: &str = "%Y-%m-%d %H:%M:%S";
+
+pub fn duration(span: TimeDelta) -> String {
+    match span.num_milliseconds() {
+        ..1000 => format!("{:.1} ms", span.as_seconds_f64() * 1000.0),
+        1000..120_000 => format!("{:.1} s", span.as_seconds_f64()),
+        120_000..7_200_000 => format!("{} min", span.num_minutes()),
+        _ => format!("{} h", span.num_hours()),
+    }
+}
+
+/// `AWAITING_APPROVAL` as `Awaiting approval`.
+pub fn plain(word: &str) -> String {
+    sentence(&word.replace('_', " ").to_lowercase())
+}
+
+pub fn sentence(message: &str) -> String {
+    let mut characters = message.chars();
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
+}
+
+/// The colour of a status, a verdict or an effect. The word is always there too.
+pub fn tone(word: &str) -> &'static str {
+    match word {
+        "SUCCEEDED" | "APPROVED" | "APPLIED" | "ALLOWED" | "LISTED" | "ALLOW" | "ACTIVE" => "good",
+        "FAILED" | "DENIED" | "REJECTED" | "NO_ALLOW" | "CLOSED" | "DENY" | "NOT_APPLIED" | "DISABLED" => "bad",
+        "PENDING"
+        | "UNKNOWN"
+        | "NEEDS_APPROVAL"
+        | "REQUIRE_APPROVAL"
+        | "AWAITING_APPROVAL"
+        | "AWAITING_RECONCILIATION" => "wait",
+        "QUEUED" | "RUNNING" | "DISPATCHED" => "busy",
+        _ => "plain",
+    }
+}
+
+pub fn verdict(layer: &LayerVerdict) -> String {
+    let policy = layer.policy.as_deref().unwrap_or_default();
+    let verdict = match layer.verdict {
+        Verdict::Allowed => format!("Allowed by {policy}"),
+        Verdict::Listed => "The caller lists it".to_owned(),
+        Verdict::NeedsApproval => format!("Needs approval by {policy}"),
+        Verdict::Denied => format!("Denied by {policy}"),
+        Verdict::NoAllow => "No policy allows it".to_owned(),
+        Verdict::Closed => "Refuses everything".to_owned(),
+    };
+    layer.note.as_ref().map_or_else(|| verdict.clone(), |note| format!("{verdict}: {note}"))
+}
+
+/// An operation on a resource, for someone who has not read the manual.
+pub fn deed(operation: &Operation, on: &str) -> String {
+    let last = on.rsplit('.').next().unwrap_or_default();
+    match (operation, on) {
+        (Operation::Insert, resource::TRANSACTION) => "Post to the ledger".to_owned(),
+        (Operation::Delete, resource::TRANSACTION) => "Void a transaction".to_owned(),
+        (Operation::Select, resource::TRANSACTION | resource::BALANCE | resource::ACCOUNT) => {
+            format!("Read the {}", last.to_lowercase())
+        }
+        (Operation::Invoke, _) if on.starts_with(resource::ACTIONS) => format!("Run {last}"),
+        _ => match on.split('.').collect::<Vec<_>>()[..] {
+            [resource::EXTERNAL, connection, name] => format!("Send {name} to {connection}"),
+            _ => format!("{} {last}", plain(operation.as_str())),
+        },
+    }
+}
+
+/// With at least its currency's decimal places, and never rounded.
+pub fn money(amount: Option<&str>, currency: Option<&str>) -> String {
+    let (Some(written), currency) = (amount, currency.unwrap_or_default()) else { return String::new() };
+    let places = iso_currency::Currency::from_code(currency).and_then(|known| known.exponent()).map_or(0, usize::from);
+    match remit_base::json::decimal(written).filter(|exact| exact.scale() as usize <= places) {
+        Some(exact) => format!("{exact:.places$} {currency}"),
+        None => format!("{written} {currency}"),
+    }
+}

@@ -1,0 +1,53 @@
+//! Asking an issuer where its endpoints are, and reading their answers.
+
+use std::time::Duration;
+
+use remit_base::limits;
+use reqwest::{Client, RequestBuilder};
+use serde_json::Value;
+
+use crate::outbound::{client_for, is_protected};
+
+const FETCH_TIME: Duration = Duration::from_secs(3);
+
+/// Built when it is needed, because loading root certificates is slow and most cold starts never use them.
+pub(super) fn client(issuer: &str) -> Result<Client, String> {
+    client_for(issuer).timeout(FETCH_TIME).build().map_err(|cause| cause.to_string())
+}
+
+pub(super) async fn discover(http: &Client, issuer: &str) -> Result<Value, String> {
+    let document =
+        answer(http.get(format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/')))).await?;
+    if document["issuer"] == issuer {
+        Ok(document)
+    } else {
+        Err("the discovery document names another issuer".to_owned())
+    }
+}
+
+pub(super) fn endpoint<'a>(document: &'a Value, name: &str) -> Result<&'a str, String> {
+    document[name]
+        .as_str()
+        .filter(|url| is_protected(url))
+        .ok_or_else(|| format!("`{name}` is missing or is not https"))
+}
+
+pub(super) async fn answer(request: RequestBuilder) -> Result<Value, String> {
+    let failed = |cause: reqwest::Error| cause.to_string();
+    let (mut response, mut body) = (request.send().await.map_err(failed)?, Vec::new());
+    let (url, status) = (response.url().to_string(), response.status());
+    while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        body.extend(chunk);
+        limits::check_size(&url, body.len(), limits::PAYLOAD_BYTES).map_err(|error| error.message)?;
+    }
+    let document = serde_json::from_slice::<Value>(&body).map_err(|cause| format!("{url}: {cause}"));
+    if status.is_success() {
+        return document;
+    }
+    // OAuth's one word for the fault. The rest of the answer could quote the request.
+    Err(format!(
+        "{url} answered {} {}",
+        status.as_u16(),
+        document.unwrap_or_default()["error"].as_str().unwrap_or_default()
+    ))
+}

@@ -1,0 +1,60 @@
+//! A browser's stand-in for a token: a random secret, under whose digest the credential is kept. So no
+//! cookie holds anything that works at the API, and signing out ends it for good.
+
+use remit_base::{Result, Time, limits, text, words};
+use remit_store::{Commit, Failure, Key, Write};
+use serde::{Deserialize, Serialize};
+
+use super::{Credential, rejected};
+use crate::Record;
+
+words! {
+    pub enum Pass {
+        Cookie = "cookie",
+        /// It can be exchanged for a cookie, once.
+        Link = "link",
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Held {
+    credential: Credential,
+    until: Time,
+}
+
+fn key(secret: &str, sort: &str) -> Key {
+    Key::new(format!("sign-in#{}", text::digest(secret)), sort)
+}
+
+impl Record {
+    /// Returns the secret, which is not stored.
+    pub async fn issue_pass(&self, pass: Pass, credential: Credential) -> Result<String> {
+        let secret = hex::encode(rand::random::<[u8; 32]>());
+        let time = if pass == Pass::Link { limits::SIGN_IN_LINK_TIME } else { limits::SIGN_IN_TIME };
+        let held = Held { credential, until: self.clock.now() + time };
+        self.exempt().commit(&Commit::creating(key(&secret, pass.as_str()), &held)?).await?;
+        Ok(secret)
+    }
+
+    /// The credential behind a pass. A link is used up by this.
+    pub async fn present_pass(&self, pass: Pass, secret: &str) -> Result<Credential> {
+        let ended = || {
+            rejected(if pass == Pass::Link {
+                "the link has been used, or has expired"
+            } else {
+                "the sign-in has ended"
+            })
+        };
+        let (held, now) = (self.store.get::<Held>(&key(secret, pass.as_str())).await?, self.clock.now());
+        let held = held.filter(|held| now < held.until && held.credential.lapsed(now).is_none()).ok_or_else(ended)?;
+        if pass == Pass::Link {
+            let used = self.exempt().commit(&Commit::creating(key(secret, "used"), &now)?).await;
+            used.map_err(|failure| if let Failure::Condition(_) = failure { ended() } else { failure.into() })?;
+        }
+        Ok(held.credential)
+    }
+
+    pub async fn withdraw_pass(&self, secret: &str) -> Result<()> {
+        Ok(self.exempt().commit(&Commit::of(Write::delete(key(secret, Pass::Cookie.as_str())))).await?)
+    }
+}
