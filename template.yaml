@@ -14,6 +14,10 @@ Parameters:
     MaxValue: 1000
     Default: 20
     Description: How much queued work runs at once. Keep it well under the account's concurrency, which the API shares.
+  BedrockModels:
+    Type: CommaDelimitedList
+    Default: "arn:aws:bedrock:*::foundation-model/none"
+    Description: The ARNs of the models and inference profiles that agents may use with Remit's own role. The default matches none.
 
 Globals:
   Function:
@@ -138,7 +142,7 @@ Resources:
   RunPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Write the record, the ledger and queued work, read secrets, and write no definition or credential.
+      Description: Write the record, the ledger and queued work, read secrets, ask models, and write no definition or credential.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -150,10 +154,13 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
                   ["tree#*", "payload#*", "listed#*", "lease#*", "key#*", "transaction#*", "balance#*", "event#*", "schedule#*",
-                   "approval#*", "budget#*", "unique#*", "waiting#*"]
+                   "approval#*", "budget#*", "unique#*", "waiting#*", "memory#*", "session#*"]
           - Effect: Allow
             Action: ["sqs:SendMessage"]
             Resource: !GetAtt Queue.Arn
+          - Effect: Allow
+            Action: ["bedrock:InvokeModel"]
+            Resource: !Ref BedrockModels
           - Effect: Allow
             Action: ["secretsmanager:GetSecretValue"]
             Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*"

@@ -12,6 +12,12 @@ interface Remit {
   start(name: string, input?: object): Promise<{ executionId: string }>;
   /** Performs `connection.operation`, and gives the body of the reply. */
   external(operation: string, input?: object): Promise<any>;
+  readonly sessions: {
+    open(agent: string): Promise<{ sessionId: string }>;
+    /** Queues a turn, and does not wait for it. A string is short for `{message}`. */
+    send(sessionId: string, input: string | object): Promise<{ executionId: string; turn: number }>;
+    close(sessionId: string): Promise<{ sessionId: string }>;
+  };
   readonly ledger: {
     post(posting: Posting): Promise<{ transactionId: string }>;
     /** Posts the reverse, once, and gives the reversal's id. */

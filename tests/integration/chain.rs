@@ -37,7 +37,8 @@ async fn listing_a_tool_adds_none_of_its_policies() {
     let client = remit.ask(&format!(r#"{{ auth {{ client(principal: "arn:remit:::action/{}") {{ policies {{ effect actions resources }} }} }} }}"#, id.as_str().unwrap())).await;
     assert_eq!(
         client["auth"]["client"]["policies"],
-        json!([{"effect": "ALLOW", "actions": ["SELECT", "INVOKE"], "resources": ["actions.Action.refund"]}])
+        json!([{"effect": "ALLOW", "actions": ["SELECT", "INVOKE"], "resources": ["actions.Action.refund"]},
+{"effect": "ALLOW", "actions": ["INSERT", "UPDATE", "DELETE"], "resources": ["actions.Session.refund"]}])
     );
 }
 

@@ -64,6 +64,7 @@ async fn scene() -> Scene {
     let forms = vec![
         form(at("executions/{id}", &queued), &[("do", "cancel")]),
         form(at("executions/{id}", &queued), &[("do", "rerun"), ("key", "k")]),
+        form(at("executions/{id}", &request), &[("do", "replay")]),
         form(at("inbox/{id}", &waiting), &[("do", "approve")]),
         form(at("actions/{name}", "refund"), &[("do", "disable")]),
         form(at("tokens", ""), &[("client", "ann"), ("scope", "read"), ("lifetime", "1d")]),
@@ -75,7 +76,8 @@ async fn scene() -> Scene {
 #[tokio::test]
 async fn someone_who_may_read_only_their_own_executions_sees_nothing_else_on_any_page() {
     let Scene { remit, ann, pages, forms } = scene().await;
-    let covered = pages.iter().map(|page| page.0).chain(forms.iter().map(|form| form.0)).chain(PUBLIC).chain([""]);
+    let covered =
+        pages.iter().map(|page| page.0).chain(forms.iter().map(|form| form.0)).chain(PUBLIC).chain(["", "{other}"]);
     let offered = remit_console::routes(&remit.engine)
         .into_iter()
         .map(|(path, _)| path["/console".len()..].trim_start_matches('/'));

@@ -5,7 +5,7 @@ use crate::harness::*;
 #[tokio::test]
 async fn whatever_an_agent_wrote_stays_text() {
     let (remit, bot) = Remit::shop().await;
-    let markup = "\"'><b id=x>\u{202e}</textarea>";
+    let markup = "\"'><b id=x>\u{202e}\u{200d}</textarea>";
     remit
         .define(
             &SHOP
@@ -38,7 +38,7 @@ async fn whatever_an_agent_wrote_stays_text() {
     for path in paths {
         let page = browser.page(&format!("/console/{path}")).await;
         assert!(
-            page.contains(r"&#60;b id=x&#62;\u{202e}") && !page.contains("<b ") && !page.contains('\u{202e}'),
+            page.contains(r"&#60;b id=x&#62;\u{202e}\u{200d}") && !page.contains("<b ") && !page.contains('\u{202e}'),
             "{path}: {page}"
         );
     }
@@ -87,14 +87,15 @@ async fn one_box_finds_by_id_reference_trace_and_session_and_filters_narrow() {
 async fn a_large_value_is_a_link_to_the_whole_of_it() {
     let remit = Remit::start().await;
     remit.tool("echo", &[], "return input").await;
-    let input = json!({"bulk": "<".repeat(900_000)});
+    let input = json!({"bulk": "<".repeat(900_000), "hidden": "\u{202e}\u{e0100}"});
     let (path, browser) = (
         format!("/console/executions/{}", remit.run("echo", input.clone()).await.id()),
         remit.signed_in(&remit.admin).await,
     );
     let page = browser.page(&path).await;
     assert!(page.len() < 20_000 && page.contains(&format!("{path}/output")), "{page:.3000}");
-    assert_eq!(browser.get(&format!("{path}/output")).await.body, input);
+    let whole = browser.get(&format!("{path}/output")).await;
+    assert!(whole.body == input && whole.text.is_ascii());
 }
 
 #[tokio::test]
@@ -123,6 +124,7 @@ async fn an_unknown_outcome_is_settled_and_a_refused_form_keeps_what_was_typed()
         .iter()
         .for_each(|part| assert_mentions(&page, part));
 
+    assert!(!browser.page(&format!("{path}?note=planted&result=planted")).await.contains("planted"));
     let refused = browser.post(&path, &[("do", "applied"), ("result", "{id"), ("note", "I looked.")]).await;
     assert!(
         refused.status == 400
@@ -204,4 +206,33 @@ async fn a_token_is_shown_once_with_the_servers_that_it_opens() {
     assert!(listed.contains(&id) && !listed.contains(secret));
     browser.post(&format!("/console/tokens/{id}"), &[]).await.location();
     assert_eq!(remit.list_tools(secret).await.status, 401);
+}
+
+#[tokio::test]
+async fn the_story_keeps_the_write_that_happened_however_many_were_refused() {
+    let (remit, bot) = Remit::shop().await;
+    remit.tool("many", &["refund"], "for (let n = 0; n < 60; n++) await remit.call('refund', {amount: '500'}).catch(() => {}); await remit.call('refund', {amount: '90'})").await;
+    remit.define(&SHOP.replace("[refund, balance]", "[many]")).await;
+    let mut call = call_of("many", json!({}));
+    call["params"]["_meta"] = json!({"remit/sessionId": "t "});
+    remit.mcp(&bot, call).await;
+    assert_mentions(remit.signed_in(&remit.admin).await.page("/console/session?id=t+").await, "90.00 USD");
+}
+
+#[tokio::test]
+async fn an_approver_is_told_when_what_they_approved_was_not_done() {
+    let (remit, _) = Remit::shop().await;
+    let ann = remit
+        .user("ann", &format!("{ALL}, {{effect: REQUIRE_APPROVAL, actions: [INSERT], resources: [financial]}}"))
+        .await;
+    remit.invoke(&ann, "refund", json!({"amount": "5"})).await;
+    let path = format!("/console/inbox/{}", remit.waiting().await);
+    assert!(!remit.signed_in(&ann).await.page(&path).await.contains("value=\"approve\""));
+    let approver = remit
+        .signed_in(&remit.user("approver", "{effect: ALLOW, actions: ['*'], resources: [actions.Approval]}").await)
+        .await;
+    approver.post(&path, &[("do", "approve")]).await.location();
+    remit.user("ann", "{effect: ALLOW, actions: [INVOKE], resources: ['*']}").await;
+    remit.work().await;
+    assert_mentions(approver.page(&path).await, "approved, and then not done: <code>action_access_denied");
 }

@@ -15,7 +15,7 @@ query Tour($server: UUID!, $session: String!, $id: UUID!) {
       version actionId actionVersion status principal claims origin input
       startedBy { kind principal executionId }
       callPath { executionId actionId }
-      invocation { output error { code message hint } }
+      invocation { output error { code message hint } uses { kind id version } }
       steps(first: 100) { nodes { at operation resource document outcome result decision { layer version policy } approval { by at note } } }
       transcript(first: 100) { nodes { type executionId content } }
       children(first: 100) { nodes { executionId } }

@@ -3,6 +3,7 @@
 
 mod harness;
 
+mod agents;
 mod approvals;
 mod authoring;
 mod budgets;
@@ -25,13 +26,17 @@ mod lineage;
 mod mcp_protocol;
 mod mcp_record;
 mod mcp_tasks;
+mod memory;
 mod not_allowed;
 mod outside_writes;
 mod queued;
+mod replay;
 mod resuming;
 mod schedules;
 mod scripts;
 mod search;
+mod sessions;
+mod skills_and_programs;
 mod template;
 mod tokens;
 mod triggers;

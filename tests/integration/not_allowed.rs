@@ -10,8 +10,20 @@ use crate::harness::*;
 const DENIED: &str = "action_access_denied";
 
 /// The types that hold what a policy governs. A field that leads to one is a way to read it.
-const GOVERNED: [&str; 10] =
-    ["Account", "Action", "Approval", "Upstream", "Balance", "Client", "Execution", "Issuer", "Token", "Transaction"];
+const GOVERNED: [&str; 12] = [
+    "Account",
+    "Action",
+    "AgentSession",
+    "Memory",
+    "Approval",
+    "Upstream",
+    "Balance",
+    "Client",
+    "Execution",
+    "Issuer",
+    "Token",
+    "Transaction",
+];
 /// The types whose every field does something on the caller's behalf.
 const DOORS: [&str; 6] = ["Query", "ActionQueries", "AuthQueries", "Mutation", "ActionMutations", "AuthMutations"];
 
@@ -19,6 +31,16 @@ const DOORS: [&str; 6] = ["Query", "ActionQueries", "AuthQueries", "Mutation", "
 /// and each `$WAITING` something that waits for a person.
 const DOOR_CASES: &[(&str, &str)] = &[
     ("Query.account", r#"account(code: "cash") { code }"#),
+    ("Query.memory", "memory(id: $MEMORY) { text }"),
+    ("Query.memories", r#"memories(agent: "clerk") { nodes { text } }"#),
+    ("Query.searchMemories", r#"searchMemories(agent: "clerk", query: "x") { text }"#),
+    ("Mutation.deleteMemory", "deleteMemory(id: $MEMORY) { version }"),
+    ("ActionQueries.session", "session(id: $SESSION) { agent }"),
+    ("ActionQueries.sessions", "sessions { nodes { agent } }"),
+    ("ActionMutations.openSession", r#"openSession(agent: "clerk") { sessionId }"#),
+    ("ActionMutations.sendInput", r#"sendInput(id: $SESSION, input: "x") { turn }"#),
+    ("ActionMutations.closeSession", "closeSession(id: $SESSION) { sessionId }"),
+    ("ActionMutations.replayExecution", "replayExecution(id: $ID) { status }"),
     ("Query.accounts", "accounts { nodes { code } }"),
     ("Query.connection", r#"connection(name: "bank") { url }"#),
     ("Query.connections", "connections { nodes { url } }"),
@@ -88,7 +110,7 @@ const ONWARD_CASES: &[(&str, &str, &str)] = &[
 ];
 
 /// These give other versions of what was already read, under the same document.
-const SAME_THING: [&str; 3] = ["Action.history", "Client.history", "Execution.history"];
+const SAME_THING: [&str; 4] = ["Memory.history", "Action.history", "Client.history", "Execution.history"];
 
 struct Scene {
     remit: Remit,
@@ -141,6 +163,12 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
     for (amount, token) in [&flagged, &flagged, &remit.admin].into_iter().enumerate() {
         remit.invoke(token, "pay", json!({"amount": amount})).await;
     }
+    let model = Model::start("openai").await;
+    model.script(&[&[("save_memory", r#"{"text": "x"}"#)]]);
+    remit.set_secret("model", &model.server.url, "sk-model-key").await;
+    remit.define(&model.agent("sessions: true, memory: SHARED")).await;
+    remit.tell(&remit.admin, "Go.").await.output();
+    let session = remit.ask(r#"mutation { actions { openSession(agent: "clerk") { sessionId } } }"#).await["actions"]["openSession"]["sessionId"].to_string();
     let waiting = each(&remit.pending("approvalId").await, "/approvalId");
     for (field, selection) in DOOR_CASES {
         let selection = (0..3)
@@ -149,7 +177,9 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
             })
             .replace("$ID", &format!("{execution:?}"))
             .replace("$TOKEN", &token.to_string())
-            .replace("$QUEUED", &queued);
+            .replace("$QUEUED", &queued)
+            .replace("$SESSION", &session)
+            .replace("$MEMORY", &model.told()[0]["result"]["id"].to_string());
         let owner = field.split('.').next().unwrap();
         let operation = if owner.contains("Mutation") { "mutation" } else { "query" };
         let query = match owner.get(..4) {
@@ -161,7 +191,9 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
         let reply = remit.graphql(&nobody, &query, json!({})).await;
         let wrote = remit.store.take().iter().any(StoreRequest::is_commit);
         match *field {
-            "ActionQueries.actions" => assert_eq!(reply.data()["actions"]["actions"]["nodes"], json!([])),
+            "ActionQueries.actions" | "ActionQueries.sessions" => {
+                assert_eq!(reply.data()["actions"][&field[owner.len() + 1..]]["nodes"], json!([]))
+            }
             "ActionMutations.invokeAction" | "ActionMutations.startAction" => {
                 assert_eq!(
                     reply.data()["actions"][&field[owner.len() + 1..]],
@@ -224,7 +256,15 @@ async fn every_route_refuses_a_stranger_or_is_public_on_purpose() {
 async fn every_mcp_method_is_refused_without_invoke_on_the_server() {
     let Scene { remit, nobody, .. } = scene().await;
     let plain = |method: &str| json!({"jsonrpc": "2.0", "id": 1, "method": method});
-    remit.define(&SHOP.replace("tools: [refund, balance]", "tools: [refund, {name: balance, mode: START}]")).await;
+    remit.define("{kind: Skill, name: rules, description: d, instructions: i}").await;
+    remit
+        .define(
+            &SHOP.replace("tools: [refund, balance]", "skills: [rules]\ntools: [refund, {name: balance, mode: START}]"),
+        )
+        .await;
+    let about_skill = |method: &str| {
+        (vec![], json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"uri": "skill://rules/SKILL.md"}}))
+    };
     let id = remit.call(&remit.admin, "balance", json!({})).await.output()["executionId"].clone();
     let about_task =
         |method: &str| with_tasks(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": {"taskId": id}}));
@@ -233,6 +273,11 @@ async fn every_mcp_method_is_refused_without_invoke_on_the_server() {
         ("tasks/update", about_task("tasks/update")),
         ("tasks/cancel", about_task("tasks/cancel")),
         ("initialize", (vec![], plain("initialize"))),
+        ("skills/get", about_skill("skills/get")),
+        ("resources/read", about_skill("resources/read")),
+        ("skills/list", (vec![], plain("skills/list"))),
+        ("resources/list", (vec![], plain("resources/list"))),
+        ("resources/templates/list", (vec![], plain("resources/templates/list"))),
         ("ping", (vec![], plain("ping"))),
         ("server/discover", modern(plain("server/discover"))),
         ("tools/list", (vec![], plain("tools/list"))),

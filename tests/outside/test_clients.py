@@ -9,6 +9,7 @@ import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.extensions.skills import SkillsClientExtension
 
 from processes import dev_server, open_shop, remit
 
@@ -54,3 +55,27 @@ def test_the_typescript_client_lists_and_calls_tools(shop):
     agent = Path(__file__).with_name("agent.mjs")
     printed = subprocess.run(["node", agent, url, token], check=True, stdout=subprocess.PIPE, timeout=60).stdout
     assert_story(environment, json.loads(printed), "2025-11-25")
+
+
+def test_the_python_client_verifies_a_skill(shop, tmp_path):
+    environment, url, token = shop
+    (tmp_path / "skill.yaml").write_text("""
+{kind: Skill, name: rules, description: "When: it is due", instructions: "Within 30 days. ✓", files: {a b.md: More.}}
+---
+{kind: McpServer, name: support, skills: [rules]}
+""")
+    remit(environment, "apply", tmp_path / "skill.yaml")
+
+    async def read_it():
+        extension = SkillsClientExtension()
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False) as http,
+            Client(streamable_http_client(url, http_client=http), extensions=[extension]) as client,
+        ):
+            skills = extension.bind(client)
+            [skill] = (await skills.list_skills()).skills
+            assert (await skills.get_skill(skill.uri)).skill == skill
+            return [(await skills.read_file(skill, file.uri)).text for file in skill.resources]
+
+    main, more = asyncio.run(read_it())
+    assert (main.endswith("Within 30 days. ✓"), more) == (True, "More.")

@@ -12,7 +12,7 @@ use crate::print::{Format, items, plain, say, table, time};
 const QUERY: &str = "query($where: ExecutionFilter, $first: Int, $after: String) { actions {
     executions(where: $where, first: $first, after: $after) {
       nodes { executionId created action actionVersion status preview principal subject sessionId traceId
-              startedBy { kind event scheduledFor } mcpRequest { method name intent } invocation { error { code message } } }
+              startedBy { kind event scheduledFor sender } mcpRequest { method name intent } invocation { error { code message } } }
       pageInfo { hasNextPage endCursor } } } }";
 
 #[derive(Args, Serialize)]

@@ -13,7 +13,7 @@ use super::{json_argument, show};
 use crate::api::Api;
 use crate::print::{Format, items, note, plain, say};
 
-const ANSWER: &str = "{ executionId status output error { code message hint } }";
+pub const ANSWER: &str = "{ executionId status output error { code message hint } }";
 const PROGRESS: &str = "query($id: UUID!) { actions { execution(id: $id) { status
     steps(first: 1000) { nodes { at } } invocations(first: 1000) { nodes { started } }
     invocation { output error { code message hint } } } } }";
@@ -88,11 +88,11 @@ pub async fn report(api: &Api, answer: Value, wait: bool, format: Format) -> Res
     Ok(succeeded || is_pending(&answer))
 }
 
-fn is_pending(execution: &Value) -> bool {
+pub fn is_pending(execution: &Value) -> bool {
     plain(&execution["status"]).parse().is_ok_and(|status: Status| !status.is_final())
 }
 
-async fn follow(api: &Api, id: &Value) -> Result<Value> {
+pub async fn follow(api: &Api, id: &Value) -> Result<Value> {
     note(&format!("Following {}. It goes on if you stop waiting.", plain(id)));
     let spinner = ProgressBar::new_spinner()
         .with_style(ProgressStyle::with_template("{spinner} {elapsed} {msg}").map_err(Error::internal)?);

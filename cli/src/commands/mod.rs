@@ -8,7 +8,9 @@ mod check;
 mod demo;
 mod executions;
 mod invoke;
+mod replay;
 mod secret;
+mod sessions;
 mod setup;
 mod show;
 
@@ -50,7 +52,7 @@ pub enum Command {
     /// Create, list or revoke tokens
     #[command(subcommand)]
     Token(access::TokenCommand),
-    /// Run a tool as yourself
+    /// Run a tool or an agent as yourself
     Invoke {
         #[command(flatten)]
         call: invoke::Arguments,
@@ -58,7 +60,7 @@ pub enum Command {
         #[arg(long)]
         preview: bool,
     },
-    /// Queue a tool, to run as yourself
+    /// Queue a tool or an agent, to run as yourself
     Start {
         #[command(flatten)]
         call: invoke::Arguments,
@@ -73,6 +75,16 @@ pub enum Command {
         #[arg(long)]
         wait: bool,
     },
+    /// Run an execution again as a preview, and show how its steps differ
+    Replay {
+        id: String,
+        /// Of its action [default: the latest]
+        #[arg(long = "version", value_name = "NUMBER")]
+        at: Option<u64>,
+    },
+    /// Talk to an agent
+    #[command(subcommand)]
+    Session(sessions::Command),
     /// Stop an execution. What it has done stands
     Cancel { id: String },
     /// List what waits for a person: approvals and unknown outcomes
@@ -140,6 +152,8 @@ pub async fn run(command: Command, data: &Path, format: Format) -> Result<ExitCo
         Command::Rerun { id, wait } => {
             return report(invoke::with_id(&api()?, "rerunExecution", &id).await?, wait).await;
         }
+        Command::Replay { id, at } => return replay::run(&api()?, &id, at, format).await.map(verdict),
+        Command::Session(command) => return sessions::run(&api()?, command, format).await.map(verdict),
         Command::Cancel { id } => invoke::cancel(&api()?, &id, format).await,
         Command::Publish(event) => invoke::publish(&api()?, event, format).await,
         Command::Check(arguments) => return check::run(&api()?, arguments, format).await.map(verdict),

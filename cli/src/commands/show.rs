@@ -1,6 +1,7 @@
 //! `remit show`: an execution, each of its steps with the chain's verdicts, and its calls in place.
 
-use remit_base::{Code, Error, Result};
+use remit_base::{Code, Error, Result, text};
+use remit_record::execution::Step;
 use serde_json::{Value, json};
 
 use crate::api::Api;
@@ -8,10 +9,11 @@ use crate::print::{Format, brief, items, plain, say, table, time};
 
 const EXECUTION: &str = "query($id: UUID!) { actions { execution(id: $id) {
     executionId version created action actionVersion status principal subject claims origin traceId sessionId input
-    callPath { executionId action } preview references adoptedBy rerunOf rerunBy startedBy { kind executionId event scheduledFor }
+    callPath { executionId action } preview references adoptedBy rerunOf rerunBy replayOf startedBy { kind executionId event scheduledFor sessionId sender }
+    usage { inputTokens outputTokens }
     invocations(first: 1000) { nodes { started error { code message } } }
     mcpRequest { method name intent protocolVersion selfReportedClient meta metaTruncated }
-    invocation { output error { code message hint } } } } }";
+    invocation { output error { code message hint } uses { kind id version } } } } }";
 const STEPS: &str = "query($id: UUID!, $first: Int, $after: String) { actions { execution(id: $id) {
     steps(first: $first, after: $after) {
       nodes { at operation resource document outcome result executionId error { code message hint }
@@ -39,6 +41,7 @@ pub async fn run(api: &Api, id: &str, format: Format) -> Result<()> {
             ("trace", "traceId"),
             ("references", "references"),
             ("taken on by", "adoptedBy"),
+            ("a replay of", "replayOf"),
         ] {
             if !execution[name].is_null() && execution[name] != json!([]) {
                 say!("{label}: {}", field(name));
@@ -59,6 +62,7 @@ pub fn starter(execution: &Value) -> String {
     let (by, subject) = (&execution["startedBy"], plain(&execution["subject"]));
     match by["kind"].as_str() {
         Some("TRIGGER") => format!("trigger on {}", plain(&by["event"])),
+        Some("SESSION") => format!("a session, for {}", plain(&by["sender"])),
         Some("SCHEDULE") => format!("schedule for {}", time(&by["scheduledFor"])),
         _ if remit_record::action::id_in_principal(&subject).is_some() => "an action's own work".to_owned(),
         _ => subject,
@@ -108,6 +112,9 @@ pub fn tree(indent: &str, execution: &Value) {
     if execution["status"] == "SUCCEEDED" {
         say!("{indent}output: {}", brief(&execution["invocation"]["output"]));
     }
+    if let Some(usage) = execution["usage"].as_object() {
+        say!("{indent}tokens: {} read, {} written", usage["inputTokens"], usage["outputTokens"]);
+    }
     let attempts = items(&execution["invocations"]["nodes"]);
     let is_waiting = execution["status"] == "QUEUED" || field("status").starts_with("AWAITING");
     for (number, attempt) in (1..).zip(attempts).take(attempts.len().saturating_sub(usize::from(!is_waiting))) {
@@ -122,7 +129,28 @@ pub fn tree(indent: &str, execution: &Value) {
     }
 }
 
+/// What a model was told or said. Each line is marked, so that none can pass for Remit's own.
+fn words(indent: &str, label: &str, text: &Value) {
+    plain(text).lines().for_each(|line| say!("{indent}{label} ▏{line}"));
+}
+
+fn conversation(indent: &str, said: &Value) {
+    words(indent, "system", &said["system"]);
+    items(&said["messages"]).iter().for_each(|message| words(indent, &plain(&message["role"]), &message["content"]));
+    if let tools @ [_, ..] = items(&said["tools"]) {
+        say!("{indent}offered: {}", tools.iter().map(|tool| plain(&tool["name"])).collect::<Vec<_>>().join(", "));
+    }
+    words(indent, "reasoning", &said["reasoning"]);
+    words(indent, "model", &said["text"]);
+    items(&said["calls"]).iter().for_each(|call| {
+        say!("{indent}model calls {} {}", plain(&call["name"]), text::cut(&plain(&call["arguments"]), 240))
+    });
+}
+
 fn step(indent: &str, step: &Value) {
+    if [Step::PROMPT, Step::MODEL].contains(&plain(&step["resource"]).as_str()) && !step["result"].is_null() {
+        return conversation(indent, &step["result"]);
+    }
     say!("{indent}{} {}  {}", plain(&step["operation"]), plain(&step["resource"]), plain(&step["outcome"]));
     let indent = &format!("{indent}    ");
     if step["operation"] != "INVOKE" {

@@ -1,5 +1,6 @@
 //! Reading definitions from a file or a folder, checking them, and putting them in dependency order.
 
+mod skill;
 mod yaml;
 
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use remit_base::text::quote;
 use remit_base::{Error, Result, limits};
 use remit_engine::Definition;
+use remit_record::action::skill::MAIN_FILE;
 use walkdir::WalkDir;
 
 use crate::at;
@@ -42,14 +44,22 @@ pub fn load(path: &Path) -> Result<Vec<Located>> {
     Ok(in_order(all))
 }
 
+fn is_visible(entry: &walkdir::DirEntry) -> bool {
+    entry.depth() == 0
+        || !(entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "node_modules")
+}
+
 fn files(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.metadata().map_err(at(path))?.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let is_ours = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0
-            || !(entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "node_modules")
+    // The folders beside a SKILL.md hold that skill's own files.
+    let is_skills = |entry: &walkdir::DirEntry| {
+        entry.file_type().is_dir()
+            && entry.path().parent().is_some_and(|parent| parent.join(MAIN_FILE).exists())
+            && entry.depth() > 1
     };
+    let is_ours = |entry: &walkdir::DirEntry| is_visible(entry) && !is_skills(entry);
     let mut files = Vec::new();
     for entry in WalkDir::new(path).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_ours) {
         let entry = entry.map_err(Error::invalid_input)?;
@@ -82,7 +92,7 @@ pub fn read_text(path: &Path, limit: usize) -> Result<String> {
 fn in_order(all: Vec<Located>) -> Vec<Located> {
     let lists = all.iter().filter_map(|each| {
         if let Definition::Action(action) = &each.definition {
-            Some((action.name.clone(), action.tool_names().cloned().collect()))
+            Some((action.name.clone(), action.listed_names().cloned().collect()))
         } else {
             None
         }

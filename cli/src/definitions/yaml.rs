@@ -20,10 +20,12 @@ use super::{FILE_BYTES, Located, read_text};
 words! {
     pub enum Kind {
         Account = "Account",
+        Agent = "Agent",
         Client = "Client",
         Connection = "Connection",
         Issuer = "Issuer",
         McpServer = "McpServer",
+        Skill = "Skill",
         Tool = "Tool",
     }
 }
@@ -33,6 +35,7 @@ words! {
 struct Header {
     kind: Kind,
     script_file: Option<String>,
+    file: Option<String>,
     input_schema: Option<InputSchema>,
     schedules: Option<Vec<ScheduleInput>>,
 }
@@ -68,7 +71,9 @@ pub fn read(file: &Path) -> Result<Vec<Located>> {
             Kind::Client => typed::<_, false>(&document).map(Definition::Client),
             Kind::Connection => typed::<_, false>(&document).map(Definition::Connection),
             Kind::Issuer => typed::<_, false>(&document).map(Definition::Issuer),
-            Kind::McpServer | Kind::Tool => typed::<_, true>(&document).map(Definition::Action),
+            Kind::Agent | Kind::McpServer | Kind::Skill | Kind::Tool => {
+                typed::<_, true>(&document).map(Definition::Action)
+            }
         };
         let mut definition = definition.map_err(|error| explain(&error, file, &text, bounds[0]))?;
         if let Definition::Action(action) = &mut definition {
@@ -84,12 +89,15 @@ fn complete(action: &mut Action, header: Header, file: &Path) -> Result<()> {
     for (schedule, strict) in action.schedules.iter_mut().zip(header.schedules.unwrap_or_default()) {
         schedule.input = strict.input.unwrap_or_default();
     }
+    let beside = |path: String| file.parent().unwrap_or(file).join(path.replace('\\', "/"));
+    if let Some(path) = header.file {
+        super::skill::read(action, &beside(path), file)?;
+    }
     if let Some(script_file) = header.script_file {
         if action.script.is_some() {
             return Err(Error::invalid_definition("give `script` or `scriptFile`, not both"));
         }
-        action.script =
-            Some(read_text(&file.parent().unwrap_or(file).join(script_file.replace('\\', "/")), FILE_BYTES)?);
+        action.script = Some(read_text(&beside(script_file), FILE_BYTES)?);
     }
     Ok(())
 }
@@ -111,7 +119,12 @@ fn explain(error: &serde_saphyr::Error, file: &Path, text: &str, lines_before: u
     let line = error.location().map_or(1, |location| location.line() as usize) + lines_before;
     let explained = match error.without_snippet() {
         serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
-            let keys = || expected.iter().copied().chain(expected.contains(&"script").then_some("scriptFile"));
+            let keys = || {
+                expected
+                    .iter()
+                    .copied()
+                    .chain(["scriptFile", "file"].into_iter().filter(|_| expected.contains(&"script")))
+            };
             let hint = nearest(field, keys()).map_or_else(
                 || format!("The keys here are {}.", keys().collect::<Vec<_>>().join(", ")),
                 |key| format!("Did you mean `{key}`?"),
@@ -151,7 +164,7 @@ impl<'de, T: Deserialize<'de>, const ACTION: bool> Deserialize<'de> for Body<T, 
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
         from.deserialize_map(Without {
             inner: PhantomData::<T>,
-            keys: if ACTION { &["scriptFile", "inputSchema"] } else { &["kind"] },
+            keys: if ACTION { &["scriptFile", "file", "inputSchema"] } else { &["kind"] },
         })
         .map(Self)
     }

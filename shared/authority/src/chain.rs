@@ -55,6 +55,23 @@ impl Chain {
         self
     }
 
+    /// Puts a layer ahead of the caller's.
+    #[must_use]
+    pub fn led_by(mut self, layer: Layer) -> Self {
+        self.layers.insert(0, layer);
+        self
+    }
+
+    /// For what a model has chosen.
+    #[must_use]
+    pub fn distrusted(self) -> Self {
+        Self { origin: Origin::UntrustedExternal, ..self }
+    }
+
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
     pub fn auth(&self) -> &Auth {
         &self.auth
     }
@@ -80,6 +97,13 @@ impl Chain {
         let decision = self.judge(access, now, Mode { listed, foreseeing: false });
         let permit = decision.denial(access).map_or_else(|| Ok(Permit(access.clone())), Err);
         Ruling { decision, permit }
+    }
+
+    /// For an agent's use of its own model and memory, which no policy governs. Only a closed layer stops that.
+    pub fn closed_layers(&self, access: &Access, now: Time) -> Decision {
+        let mut decision = self.judge(access, now, Mode::default());
+        decision.layers.retain(|layer| layer.verdict == Verdict::Closed);
+        decision
     }
 
     /// What a write would take from the budgets of every layer, each counted once.

@@ -8,6 +8,8 @@ pub const ACTIONS: &str = "actions.Action";
 pub const EXECUTION: &str = "actions.Execution";
 pub const EVENT: &str = "actions.Event";
 pub const APPROVAL: &str = "actions.Approval";
+pub const SESSIONS: &str = "actions.Session";
+pub const AGENT_MEMORY: &str = "financial.AgentMemory";
 pub const CONNECTION: &str = "system.Connection";
 pub const EXTERNAL: &str = "external";
 pub const CLIENT: &str = "system.Client";
@@ -32,7 +34,7 @@ const KINDS: &[&str] = &[
     ACCOUNT,
     BALANCE,
     TRANSACTION,
-    "financial.AgentMemory",
+    AGENT_MEMORY,
     "context.Memory",
     "context.Preference",
     "external.#.#",
@@ -40,6 +42,10 @@ const KINDS: &[&str] = &[
 
 pub fn action(name: &str) -> String {
     format!("{ACTIONS}.{name}")
+}
+
+pub fn sessions(agent: &str) -> String {
+    format!("{SESSIONS}.{agent}")
 }
 
 pub fn external(connection: &str, operation: &str) -> String {

@@ -66,6 +66,23 @@ pub const RESEND_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from
 /// After this, an upstream may have forgotten the key.
 pub const RESEND_TIME: Duration = Duration::from_secs(60 * 60);
 
+/// An agent's instructions, or all the files of a skill.
+pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
+pub const ROUNDS_PER_TURN: usize = 200;
+/// A model's `timeout`. It fits one invocation of queued work.
+pub const MODEL_TIME: Duration = Duration::from_secs(110);
+/// Of one exchange, in one invocation.
+pub const MODEL_TRIES: u32 = 4;
+/// What a model is shown of one result, or of one earlier message of a session.
+pub const SHOWN_BYTES: usize = 64 * KIB;
+pub const TURNS_PER_SESSION: usize = 1000;
+/// The earlier turns that a model is shown.
+pub const TURNS_SHOWN: usize = 20;
+pub const MEMORY_BYTES: usize = 4 * KIB;
+/// Of one agent, or of one subject's context.
+pub const MEMORIES: usize = 20_000;
+pub const MEMORIES_PER_SEARCH: usize = 50;
+
 pub const ENTRIES_PER_POSTING: usize = 20;
 /// Digits before the decimal point of an amount.
 pub const AMOUNT_DIGITS: usize = 18;

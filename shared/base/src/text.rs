@@ -1,5 +1,7 @@
 //! Small helpers for users' text in messages and keys.
 
+use icu_properties::CodePointSetData;
+use icu_properties::props::DefaultIgnorableCodePoint;
 use sha2::{Digest, Sha256};
 
 /// At most `bytes` of `text`, with an ellipsis where it was cut.
@@ -44,5 +46,6 @@ pub fn size(bytes: usize) -> String {
 /// Whether a character is unseen, or can move or reorder the text around it, so that what is shown is not what is there.
 pub fn deceives(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+        || matches!(character, '\u{2028}' | '\u{2029}')
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(character)
 }

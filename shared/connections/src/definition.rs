@@ -9,7 +9,7 @@ use remit_base::text::quote;
 use remit_base::{Error, Result, limits, words};
 use remit_record::Noun;
 use remit_record::action::check_name;
-use remit_record::outbound::is_protected;
+use remit_record::outbound::check_url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -125,26 +125,8 @@ impl Connection {
     }
 
     pub fn timeout(&self) -> Result<Duration> {
-        let Some(written) = &self.timeout else { return Ok(DEFAULT_TIMEOUT) };
-        let timeout = humantime::parse_duration(written)
-            .ok()
-            .filter(|timeout| !timeout.is_zero() && *timeout <= limits::UPSTREAM_TIME);
-        let longest = limits::UPSTREAM_TIME.as_secs();
-        timeout.ok_or_else(|| {
-            Error::invalid_definition(format!("`timeout` {} is not a time of up to {longest}s", quote(written)))
-                .hint("Write it like 10s.")
-        })
+        remit_record::outbound::timeout(self.timeout.as_deref(), DEFAULT_TIMEOUT, limits::UPSTREAM_TIME)
     }
-}
-
-pub(crate) fn check_url(key: &str, url: &str) -> Result<()> {
-    if !is_protected(url) || url.contains(['@', '#', '?', '{']) {
-        // Not quoted, since the fault may be a password in it.
-        return Err(Error::invalid_definition(format!(
-            "`{key}` must be https, or http on loopback, with no user, query, fragment or placeholder"
-        )));
-    }
-    Ok(())
 }
 
 impl Operation {

@@ -15,5 +15,5 @@ mod send;
 pub use definition::{Connection, Kind, Operation};
 pub use exchange::Reply;
 pub use request::Request;
-pub use secrets::{Secret, Secrets, SecretsManager};
+pub use secrets::{Confidences, Secret, Secrets, SecretsManager};
 pub use send::{Connections, Prepared};

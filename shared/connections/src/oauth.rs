@@ -6,11 +6,11 @@ use base64::prelude::*;
 use moka::sync::Cache;
 use remit_base::json::or_default;
 use remit_base::{Code, Error, Result, text};
+use remit_record::outbound::check_url;
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::definition::check_url;
 use crate::exchange::{self, Reply};
 use crate::secrets::{self, Confidences};
 use crate::{Connections, encode};

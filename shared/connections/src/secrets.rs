@@ -62,7 +62,7 @@ pub(crate) fn names_in(template: &str) -> Result<Vec<&str>> {
 
 /// What was sent in confidence with one request.
 #[derive(Clone, Default)]
-pub(crate) struct Confidences(Vec<regex::Regex>);
+pub struct Confidences(Vec<regex::Regex>);
 
 impl Confidences {
     /// Fills in the secrets of a text that is going to `url`.
@@ -98,11 +98,13 @@ impl Confidences {
         Ok(())
     }
 
+    pub fn hide(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, MARK).into_owned())
+    }
+
     /// Also takes out the fields with these names, at any depth.
     pub fn clean(&self, value: Value, redact: &[String]) -> Value {
-        let text = |text: &str| {
-            self.0.iter().fold(text.to_owned(), |text, secret| secret.replace_all(&text, MARK).into_owned())
-        };
+        let text = |text: &str| self.hide(text);
         match value {
             // An MCP tool's text is often the same JSON again.
             Value::String(string) if !redact.is_empty() && string.trim_start().starts_with(['{', '[']) => {

@@ -26,7 +26,7 @@ const IDLE_TIME: Duration = Duration::from_secs(2);
 pub struct Connections {
     pub secrets: Arc<dyn Secrets>,
     pub(crate) tokens: Tokens,
-    clients: Cache<(bool, Duration), Client>,
+    clients: Cache<(bool, bool, Duration), Client>,
 }
 
 pub struct Prepared {
@@ -47,7 +47,7 @@ impl Connections {
         Self { secrets, tokens: Cache::new(1000), clients: Cache::new(100) }
     }
 
-    pub(crate) fn client(&self, url: &str, timeout: Duration) -> Result<Client> {
+    pub fn client(&self, url: &str, timeout: Duration) -> Result<Client> {
         // Connecting has a limit of its own, so that never having connected can be told from a silence.
         let build = || {
             client_for(url)
@@ -57,7 +57,12 @@ impl Connections {
                 .user_agent("remit")
                 .build()
         };
-        self.clients.try_get_with((url.to_lowercase().starts_with("https"), timeout), build).map_err(Error::internal)
+        self.clients
+            .try_get_with(
+                (url.to_lowercase().starts_with("https"), remit_record::outbound::is_loopback(url), timeout),
+                build,
+            )
+            .map_err(Error::internal)
     }
 
     pub async fn prepare(&self, request: &Request, permit: &Permit) -> Result<Prepared> {

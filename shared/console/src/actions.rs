@@ -58,7 +58,15 @@ pub async fn list(visit: Visit) -> Result<Response> {
 
 pub async fn show(visit: Visit) -> Result<Response> {
     let (name, viewer) = (visit.fields.text("name"), &visit.viewer);
-    let find = async |version| viewer.find::<Action>(name, version).await?.ok_or_else(|| Action::not_found(name));
+    let find = async |version: Option<u64>| {
+        let missing = || {
+            version.map_or_else(
+                || Action::not_found(name),
+                |version| Error::new(remit_base::Code::NotFound, format!("{name} has no version {version}")),
+            )
+        };
+        viewer.find::<Action>(name, version).await?.ok_or_else(missing)
+    };
     let (latest, shown) = (find(None).await?, find(visit.fields.parsed("version")?).await?);
     let against = visit.fields.parsed("against")?.or(Some(shown.number - 1)).filter(|against| *against > 0);
     let written = as_yaml(&shown)?;

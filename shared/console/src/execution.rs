@@ -4,12 +4,13 @@ use askama::Template;
 use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, Time};
-use remit_engine::{Answer, Progress};
+use remit_engine::{Answer, Difference, Progress};
 use remit_record::action;
 use remit_record::execution::{Execution, ExecutionId, Happening, Review, Standing, Starter, Status, Step};
 use serde_json::json;
 use uuid::Uuid;
 
+use crate::conversation::{Passage, passages};
 use crate::executions::{intent, title};
 use crate::lineage::{self, Lineage};
 use crate::page::go_to;
@@ -37,6 +38,9 @@ struct Detail<'a> {
     history: Vec<(Execution, Person)>,
     waits_for: Option<Uuid>,
     may_cancel: bool,
+    may_replay: bool,
+    /// For a replay: each step, with the amounts of its two sides.
+    comparison: Option<Vec<(Difference, [String; 2])>>,
     /// Makes a form that is sent twice rerun once.
     rerun_key: Option<Uuid>,
 }
@@ -54,6 +58,7 @@ struct ShownStep<'a> {
     money: String,
     document: Shown,
     result: Option<Result<Shown, &'a Error>>,
+    passages: Option<Vec<Passage>>,
     reached: Option<ExecutionId>,
     reviews: Vec<(&'a Review, Option<Person>)>,
 }
@@ -115,6 +120,13 @@ pub async fn show(visit: Visit) -> Result<Response> {
             && !execution.status().is_final()
             && execution.id() == execution.id().root()
             && viewer.may(&execution.access(Operation::Update)),
+        may_replay: is_latest
+            && execution.check_replayable().is_ok()
+            && execution
+                .call_path()
+                .first()
+                .is_some_and(|outermost| viewer.could(&action::invocation(&outermost.action, None))),
+        comparison: compare(&visit, execution).await?,
         rerun_key: may_rerun.then(Uuid::now_v7),
     };
     let page = visit.page(&title(execution), &detail).await;
@@ -130,19 +142,22 @@ async fn show_step<'a>(
 ) -> Result<ShownStep<'a>> {
     let (viewer, number) = (&visit.viewer, index + 1);
     let document = room.show(viewer, of, &step.document, &format!("document-{number}")).await?;
-    let values: serde_json::Value =
-        if let Shown::Here(text) = &document { serde_json::from_str(text).unwrap_or_default() } else { json!({}) };
     let result = match of.given_by(step) {
         Some(Ok(result)) => Some(Ok(room.show(viewer, of, result, &format!("result-{number}")).await?)),
         Some(Err(error)) => Some(Err(error)),
         None => None,
+    };
+    let passages = match &result {
+        Some(Ok(Shown::Here(text))) => serde_json::from_str(text).ok().and_then(|result| passages(step, result)),
+        _ => None,
     };
     let reviews = step.approval.iter().chain(&step.reconciliation);
     Ok(ShownStep {
         number,
         step,
         standing: of.standing(step),
-        money: text::money(values["amount"].as_str(), values["currency"].as_str()),
+        money: values::money(viewer, of, step).await?,
+        passages,
         document,
         result,
         reached: of.reached_by(step),
@@ -150,14 +165,44 @@ async fn show_step<'a>(
     })
 }
 
+async fn compare(visit: &Visit, replay: &Execution) -> Result<Option<Vec<(Difference, [String; 2])>>> {
+    let Some(differences) = visit.viewer.compare(replay).await? else { return Ok(None) };
+    let mut rows = Vec::new();
+    for difference in differences {
+        let mut amounts = [String::new(), String::new()];
+        for (amount, deed) in amounts.iter_mut().zip([&difference.original, &difference.replayed]) {
+            if let Some(deed) = deed {
+                *amount = values::money(&visit.viewer, &deed.of, &deed.step).await?;
+            }
+        }
+        rows.push((difference, amounts));
+    }
+    Ok(Some(rows))
+}
+
+/// The page that has this step, which is counted from 0.
+pub fn step_link(of: &Execution, index: usize) -> String {
+    let place = of
+        .happenings()
+        .position(|happening| matches!(happening, Happening::Stepped(number) if *number == index))
+        .unwrap_or_default();
+    let page =
+        Some(place - place % EVENTS_PER_PAGE).filter(|before| *before > 0).map(|before| format!("?after={before}"));
+    format!("/console/executions/{}{}#step-{}", of.id(), page.unwrap_or_default(), index + 1)
+}
+
 fn began(execution: &Execution) -> (String, Option<ExecutionId>) {
     let start = execution.opening().start.as_ref();
     match (execution.rerun(), execution.parent(), start.map(|start| &start.by)) {
+        _ if execution.replay_of().is_some() => ("A replay of".to_owned(), execution.replay_of()),
         (Some(rerun), ..) => (format!("Rerun by {} of", rerun.by), Some(rerun.of)),
         (_, Some(parent), _) if parent.root() == execution.id().root() => ("Called by".to_owned(), Some(parent)),
         (_, Some(parent), _) => ("Started by".to_owned(), Some(parent)),
         (.., Some(Starter::Trigger { event, cause, .. })) => (format!("Triggered by {event}"), *cause),
         (.., Some(Starter::Schedule(time))) => (format!("Scheduled for {}", time.format(text::TIME)), None),
+        (.., Some(Starter::Session { id, turn, cause })) => {
+            (format!("Turn {turn} of the session {id}, sent by {}", execution.opening().beneficiary()), *cause)
+        }
         (.., Some(_)) => ("Queued through the API".to_owned(), None),
         _ if execution.mcp_request().is_some() => ("Asked over MCP".to_owned(), None),
         _ => ("Called through the API".to_owned(), None),
@@ -183,6 +228,11 @@ pub async fn act(visit: Visit) -> Result<Response> {
     let (id, engine) = (ExecutionId(visit.fields.required("id")?), &visit.engine);
     let answer = match visit.fields.text("do") {
         "cancel" => engine.cancel(&visit.caller, id).await?,
+        "replay" => match engine.replay(&visit.caller, id, visit.fields.parsed("at")?).await? {
+            // One that fails is as much worth seeing.
+            Answer { execution_id: Some(replay), .. } => return Ok(go_to(format!("/console/executions/{replay}"))),
+            unrecorded => unrecorded,
+        },
         "rerun" => engine.rerun(&visit.caller, id, Some(visit.fields.required("key")?)).await?,
         _ => return Err(Error::invalid_input("the form asks for nothing that can be done")),
     };

@@ -16,8 +16,8 @@ use crate::visit::{Fields, Visit};
 struct List<'a> {
     fields: &'a Fields,
     is_filtered: bool,
-    /// Whether what was searched for is a session's id.
-    is_session: bool,
+    /// What was searched for, if that is a session's id.
+    session: Option<String>,
     rows: Vec<Row>,
     more: Option<String>,
 }
@@ -60,7 +60,11 @@ pub async fn list(visit: Visit) -> Result<Response> {
         return Ok(go_to(format!("/console/executions/{id}")));
     }
     let filter = Filter {
-        label: sought.map(|sought| remit_http::trace_id(&sought).unwrap_or(sought)),
+        // A space at an end may have come with the pasting, or be part of the value.
+        labels: sought
+            .iter()
+            .flat_map(|sought| [remit_http::trace_id(sought).unwrap_or(sought.clone()), fields.exact("q").to_owned()])
+            .collect(),
         action_id: fields.given("action").as_deref().map(action::id),
         party: fields.given("who"),
         status: fields.parsed("status")?,
@@ -77,12 +81,13 @@ pub async fn list(visit: Visit) -> Result<Response> {
         execution,
     };
     let rows: Vec<Row> = page.nodes.into_iter().map(row).collect();
-    let is_session = rows
+    let session = rows
         .iter()
         .filter_map(|row| row.execution.opening().session.as_ref())
-        .any(|session| session.id == fields.text("q"));
+        .map(|session| session.id.clone())
+        .find(|id| filter.labels.contains(id));
     let is_filtered = ["action", "who", "status", "from", "to"].iter().any(|name| fields.given(name).is_some());
-    Ok(visit.page("Executions", &List { fields, is_filtered, is_session, rows, more }).await)
+    Ok(visit.page("Executions", &List { fields, is_filtered, session, rows, more }).await)
 }
 
 /// As a browser's date and time field sends it.

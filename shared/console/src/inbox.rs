@@ -32,6 +32,8 @@ struct Detail<'a> {
     /// If the visitor may read it.
     execution: Option<&'a Execution>,
     may_decide: bool,
+    /// Whether it is the visitor's own request, which someone else has to approve.
+    is_own: bool,
     fields: &'a Fields,
     error: Option<&'a Error>,
 }
@@ -50,7 +52,7 @@ impl From<Approval> for Item {
             what: text::deed(&approval.operation, &approval.resource),
             money: text::money(approval.review.amount.as_deref(), approval.review.currency.as_deref()),
             who: Person {
-                name: approval.requester_name.clone().or(approval.agent.clone()),
+                name: approval.requester_name.clone().or(approval.agent.as_deref().map(text::agent)),
                 subject: approval.requester.clone(),
             },
             is_unknown: approval.kind == ApprovalKind::Reconciliation,
@@ -101,6 +103,7 @@ async fn detail(visit: &Visit, error: Option<&Error>) -> Result<Response> {
         decider: approval.review.by.clone().map(|subject| Person { name: approval.decider_name.clone(), subject }),
         execution: execution.as_ref(),
         may_decide: visit.viewer.may(&approval.access(Operation::Update)),
+        is_own: approval.requester == visit.caller.credential.subject && !approval.self_approval,
         fields: &visit.fields,
         error,
         item: approval.into(),

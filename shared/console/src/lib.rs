@@ -4,6 +4,7 @@
 mod actions;
 mod budgets;
 mod clients;
+mod conversation;
 mod cookies;
 mod execution;
 mod executions;
@@ -42,6 +43,7 @@ pub fn routes(engine: &Engine) -> Routes {
         ("/console/sign-out", post(sign_in::sign_out).with_state(door)),
         ("/console", page!(GET page::home)),
         ("/console/", page!(GET page::home)),
+        ("/console/{other}", page!(GET page::missing)),
         ("/console/executions", page!(GET executions::list)),
         ("/console/executions/{id}", page!(GET execution::show, POST execution::act)),
         ("/console/executions/{id}/{value}", page!(GET execution::value)),

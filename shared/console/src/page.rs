@@ -139,6 +139,10 @@ pub async fn home(visit: Visit) -> Result<Response> {
     Ok(go_to(format!("/console/{first}")))
 }
 
+pub async fn missing(_: Visit) -> Result<Response> {
+    Err(Error::new(Code::NotFound, "the console has no such page"))
+}
+
 /// A browser names the page that sent a form, and no other site can make it name ours.
 pub async fn same_origin(Extension(base): Extension<BaseUrl>, request: Request, next: Next) -> Response {
     let is_ours =

@@ -6,7 +6,7 @@ use futures::future::try_join_all;
 use remit_authority::Operation;
 use remit_base::{Error, Result};
 use remit_record::PageRequest;
-use remit_record::execution::{Direction, Execution, ExecutionId, Filter, Standing};
+use remit_record::execution::{Direction, Execution, Filter, Standing};
 
 use crate::text::{self, Person};
 use crate::visit::Visit;
@@ -34,15 +34,17 @@ struct Request {
 }
 
 struct Deed {
-    of: ExecutionId,
-    number: usize,
+    link: String,
     what: String,
     money: String,
     standing: Standing,
 }
 
 pub async fn story(visit: Visit) -> Result<Response> {
-    let id: String = visit.fields.required("id")?;
+    let id = Some(visit.fields.exact("id"))
+        .filter(|id| !id.is_empty())
+        .ok_or_else(|| Error::invalid_input("the id is missing"))?
+        .to_owned();
     let filter = Filter { session_id: Some(id.clone()), requests_only: true, ..Filter::default() };
     let page = visit.viewer.executions(&filter, false, &visit.request(40)?).await?;
     let more = visit.after(&page);
@@ -51,7 +53,10 @@ pub async fn story(visit: Visit) -> Result<Response> {
 }
 
 async fn request(visit: &Visit, execution: Execution) -> Result<Request> {
-    let below = visit.viewer.lineage(&execution, Direction::Downstream, &PageRequest::new(50, None)?).await?;
+    let below = visit
+        .viewer
+        .lineage(&execution, Direction::Downstream, &PageRequest::new(remit_base::limits::PAGE_NODES, None)?)
+        .await?;
     let (mut is_partial, mut readable) = (below.has_next, vec![execution.clone()]);
     for (_, relative) in below.nodes {
         match visit.viewer.open(relative.execution) {
@@ -68,19 +73,23 @@ async fn request(visit: &Visit, execution: Execution) -> Result<Request> {
                 || (of.reached_by(step).is_none() && of.standing(step) != Standing::Succeeded)
         })
         .collect();
-    // No number of reads may push a write out of the story.
-    steps.sort_by_key(|(_, _, step)| (step.operation == Operation::Select, step.at));
+    // No number of reads or refusals may push a write that happened, or still may, out of the story.
+    let is_void = |standing| {
+        matches!(
+            standing,
+            Standing::Denied | Standing::Failed | Standing::Repeated | Standing::Rejected | Standing::Expired
+        )
+    };
+    steps.sort_by_key(|(of, _, step)| (step.operation == Operation::Select, is_void(of.standing(step)), step.at));
     is_partial |= steps.len() > DEEDS_PER_REQUEST;
     steps.truncate(DEEDS_PER_REQUEST);
     steps.sort_by_key(|(_, _, step)| step.at);
     let mut deeds = Vec::new();
     for (of, number, step) in steps {
-        let document = visit.viewer.payload(of, &step.document).await?;
         deeds.push(Deed {
-            of: of.id(),
-            number: number + 1,
+            link: crate::execution::step_link(of, number),
             what: text::deed(&step.operation, &step.resource),
-            money: text::money(document["amount"].as_str(), document["currency"].as_str()),
+            money: crate::values::money(&visit.viewer, of, step).await?,
             standing: of.standing(step),
         });
     }

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use remit_authority::{LayerVerdict, Operation, Verdict, resource};
 use remit_base::text;
 use remit_record::credential::{Credential, Source};
-use remit_record::execution::Execution;
+use remit_record::execution::{Execution, Step};
 
 /// Every value in a template goes through this. It also spells out the characters that could hide or
 /// reorder what a person is asked to believe.
@@ -35,10 +35,7 @@ impl Person {
         if let Source::Action(name) = &credential.source {
             return Self { name: None, subject: format!("{name}, by itself") };
         }
-        Self {
-            name: credential.name.clone().or(credential.agent().map(str::to_owned)),
-            subject: credential.subject.clone(),
-        }
+        Self { name: credential.name.clone().or(credential.agent().map(agent)), subject: credential.subject.clone() }
     }
 
     pub fn within(execution: &Execution, subject: &str) -> Self {
@@ -47,6 +44,10 @@ impl Person {
             _ => Self { name: execution.name_of(subject).cloned(), subject: subject.to_owned() },
         }
     }
+}
+
+pub fn agent(name: &str) -> String {
+    format!("Agent “{name}”")
 }
 
 pub const TIME: &str = "%Y-%m-%d %H:%M:%S";
@@ -108,9 +109,23 @@ pub fn deed(operation: &Operation, on: &str) -> String {
         (Operation::Select, resource::TRANSACTION | resource::BALANCE | resource::ACCOUNT) => {
             format!("Read the {}", last.to_lowercase())
         }
+        (_, Step::PROMPT) => "Brief the model".to_owned(),
+        (_, Step::MODEL) => "Ask the model".to_owned(),
+        (_, Step::PROGRAM) => "Finish a program".to_owned(),
+        (Operation::Select, resource::AGENT_MEMORY) => "Recall from memory".to_owned(),
+        (Operation::Delete, resource::AGENT_MEMORY) => "Delete a memory".to_owned(),
+        (_, resource::AGENT_MEMORY) => "Save a memory".to_owned(),
+        (Operation::Insert, _) if on.starts_with(resource::SESSIONS) => format!("Open a session with {last}"),
+        (Operation::Update, _) if on.starts_with(resource::SESSIONS) => format!("Send an input to {last}"),
+        (Operation::Delete, _) if on.starts_with(resource::SESSIONS) => format!("Close a session with {last}"),
         (Operation::Invoke, _) if on.starts_with(resource::ACTIONS) => format!("Run {last}"),
         _ => match on.split('.').collect::<Vec<_>>()[..] {
-            [resource::EXTERNAL, connection, name] => format!("Send {name} to {connection}"),
+            [resource::EXTERNAL, connection, name] => match operation {
+                Operation::Select => format!("Read {name} from {connection}"),
+                Operation::Update => format!("Change {name} at {connection}"),
+                Operation::Delete => format!("Delete {name} at {connection}"),
+                Operation::Insert | Operation::Invoke => format!("Send {name} to {connection}"),
+            },
             _ => format!("{} {last}", plain(operation.as_str())),
         },
     }

@@ -68,16 +68,14 @@ async fn form(visit: &Visit, error: Option<&Error>) -> Result<Response> {
     if viewer.require_any(Operation::Select, resource::CLIENT).is_ok() {
         clients = viewer.live::<Client>().await?.iter().map(|client| client.name().to_owned()).collect();
     }
-    // A link must not be able to choose a wider scope for whoever follows it.
-    let chosen = |name: &str| fields.given(name).filter(|_| error.is_some());
     let list = List {
         tokens,
         more,
         now: viewer.now(),
         may_create,
         clients,
-        scope: chosen("scope").and_then(|scope| scope.parse().ok()).unwrap_or(SCOPES[0].0),
-        lifetime: chosen("lifetime").unwrap_or_else(|| "30d".to_owned()),
+        scope: fields.typed("scope").parse().unwrap_or(SCOPES[0].0),
+        lifetime: Some(fields.typed("lifetime")).filter(|typed| !typed.is_empty()).unwrap_or("30d").to_owned(),
         fields,
         error,
     };

@@ -1,10 +1,11 @@
 //! Users' values on a page. None is ever cut short: one that does not fit is a link to the whole of it.
 
-use axum::http::StatusCode;
-use axum::response::Response;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use remit_authority::Operation;
 use remit_base::Result;
 use remit_engine::Viewer;
-use remit_record::execution::{Execution, Payload};
+use remit_record::execution::{Execution, Payload, Step};
 use serde_json::Value;
 
 /// Escaped, it still fits what a function may return.
@@ -35,10 +36,25 @@ impl Room {
     }
 }
 
+/// The amount that a step is about, if any.
+pub async fn money(viewer: &Viewer, of: &Execution, step: &Step) -> Result<String> {
+    if step.operation == Operation::Invoke {
+        return Ok(String::new());
+    }
+    let document = viewer.payload(of, &step.document).await?;
+    Ok(crate::text::money(document["amount"].as_str(), document["currency"].as_str()))
+}
+
 pub struct Fact {
     pub path: String,
     pub value: String,
     pub is_text: bool,
+}
+
+impl Fact {
+    pub fn is_long(&self) -> bool {
+        self.value.len() > 400 || self.value.lines().count() > 8
+    }
 }
 
 /// Each leaf of a value with the way to it, or nothing if those would not fit a page.
@@ -72,6 +88,15 @@ fn plain_key(key: &str) -> String {
     if is_word { key.to_owned() } else { Value::from(key).to_string() }
 }
 
+/// As JSON, in which an escape can spell out any character.
 pub fn whole(value: &Value) -> Response {
-    remit_http::reply(StatusCode::OK, value)
+    let mut written = String::new();
+    for character in value.to_string().chars() {
+        if remit_base::text::deceives(character) {
+            written.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            written.push(character);
+        }
+    }
+    ([(CONTENT_TYPE, "application/json")], written).into_response()
 }

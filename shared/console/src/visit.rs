@@ -20,7 +20,11 @@ use crate::cookies::Jar;
 use crate::{page, sign_in};
 
 /// What a query or a form gave, without the fields that were left empty.
-pub struct Fields(BTreeMap<String, String>);
+pub struct Fields(
+    BTreeMap<String, String>,
+    /// Whether it was a form.
+    bool,
+);
 
 impl Fields {
     pub async fn read(request: Request) -> Result<Self> {
@@ -32,20 +36,33 @@ impl Fields {
             reading.map_err(|_| limits::too_large("the form", limits::PAYLOAD_BYTES))?
         };
         let given = form_urlencoded::parse(&encoded).filter(|(_, value)| !value.trim().is_empty());
-        Ok(Self(given.map(|(name, value)| (name.into_owned(), value.trim().replace("\r\n", "\n"))).collect()))
+        Ok(Self(
+            given.map(|(name, value)| (name.into_owned(), value.replace("\r\n", "\n"))).collect(),
+            !parts.method.is_safe(),
+        ))
     }
 
     pub fn given(&self, name: &str) -> Option<String> {
-        self.0.get(name).cloned()
+        self.0.get(name).map(|value| value.trim().to_owned())
     }
 
     pub fn text(&self, name: &str) -> &str {
+        self.exact(name).trim()
+    }
+
+    /// With any space at its ends.
+    pub fn exact(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
+    }
+
+    /// For filling in a form that was refused. A link must not put words in its follower's mouth.
+    pub fn typed(&self, name: &str) -> &str {
+        if self.1 { self.text(name) } else { "" }
     }
 
     pub fn parsed<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let unfit = |value: &str| Error::invalid_input(format!("{} is not a valid {name}", text::quote(value)));
-        self.0.get(name).map(|value| value.parse().map_err(|_| unfit(value))).transpose()
+        self.given(name).map(|value| value.parse().map_err(|_| unfit(&value))).transpose()
     }
 
     pub fn required<T: FromStr>(&self, name: &str) -> Result<T> {

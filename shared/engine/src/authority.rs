@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use remit_authority::{Auth, Chain, Layer, Origin};
 use remit_base::{Code, Error, Result, Time, limits, text};
-use remit_record::action::Action;
+use remit_record::action::{Action, Kind};
 use remit_record::credential::{Credential, Issuer, Scope, Source, Token};
-use remit_record::execution::Opening;
+use remit_record::execution::{Journal, Opening};
 use remit_record::{Client, Heads, Noun, Record, Version};
 use remit_store::{Items, Key};
 
@@ -20,6 +20,8 @@ pub(crate) struct Authority {
     has_caller: bool,
     /// Of the person who took the work on when its starter's credential had lapsed.
     adopter: Option<Layer>,
+    /// In a replay, the replayer's layer alone. It leads the chain.
+    replayer: Option<Chain>,
     actions: HashMap<String, Arc<Version<Action>>>,
     loaded: Time,
 }
@@ -73,6 +75,7 @@ impl Authority {
             caller,
             has_caller,
             adopter: None,
+            replayer: None,
             actions: HashMap::new(),
             loaded,
         }
@@ -83,8 +86,31 @@ impl Authority {
         self.actions.get(name)
     }
 
-    pub fn adopt(&mut self, own: Self) {
-        self.adopter = Some(Layer { auth: Some(own.root.auth().clone()), ..own.caller });
+    /// For a call tree, with the layers of whoever has taken it on or replays it.
+    pub async fn of_tree(record: &Record, journal: &Journal, actions: &[&str]) -> Result<Self> {
+        let opening = journal.opening();
+        let load = async |credential, actions| {
+            Self::load(record, credential, opening.origin, actions, None).await.map(|(own, _)| own)
+        };
+        let mut authority = load(opening.acting(), actions).await?;
+        if let Some(adopter) = journal.adopter() {
+            authority.adopter = Some(load(adopter, &[]).await?.as_guest());
+        }
+        if opening.replay.is_some() {
+            let own = load(&opening.credential, &[]).await?;
+            authority.root = authority.root.led_by(own.as_guest());
+            authority.replayer = Some(own.root);
+        }
+        Ok(authority)
+    }
+
+    /// The caller's layer, for someone else's chain.
+    fn as_guest(&self) -> Layer {
+        Layer { auth: Some(self.root.auth().clone()), ..self.caller.clone() }
+    }
+
+    pub fn replayer(&self) -> Option<&Chain> {
+        self.replayer.as_ref()
     }
 
     pub fn chain(&self, stack: &[String]) -> Chain {
@@ -101,20 +127,30 @@ impl Authority {
             match self.action(name) {
                 None => closed(name, "the action does not exist"),
                 Some(action)
-                    if caller
-                        .is_some_and(|caller| caller.is_none_or(|caller| caller.definition.listed(name).is_none())) =>
+                    if caller.is_some_and(|caller| caller.is_none_or(|caller| !caller.definition.lists(name))) =>
                 {
                     Layer { closed: Some("its caller no longer lists it"), ..action.layer() }
                 }
                 Some(action) => action.layer(),
             }
         };
-        stack.iter().enumerate().skip(usize::from(!self.has_caller)).map(layer).fold(self.root.clone(), Chain::with)
+        // With no caller, the first action's layer is there already.
+        let frames = stack
+            .iter()
+            .enumerate()
+            .map(|frame| (self.action(frame.1), Some(layer(frame)).filter(|_| frame.0 > 0 || self.has_caller)));
+        frames.fold(self.root.clone(), |chain, (action, layer)| through(chain, action, layer))
     }
 
     pub fn is_stale(&self, now: Time) -> bool {
         now > self.loaded + limits::AUTHORITY_AGE
     }
+}
+
+/// The chain within a frame. Whatever happens in an agent's is a model's choice.
+pub(crate) fn through(chain: Chain, action: Option<&Arc<Version<Action>>>, layer: Option<Layer>) -> Chain {
+    let chain = layer.into_iter().fold(chain, Chain::with);
+    if action.is_some_and(|action| action.definition.kind == Kind::Agent) { chain.distrusted() } else { chain }
 }
 
 /// The chain of work that this action's own trigger or schedule would begin.
@@ -127,9 +163,9 @@ async fn caller_layer(heads: &Heads<'_>, credential: &Credential) -> Result<Laye
     let (client, lapse) = match &credential.source {
         Source::Action(name) => {
             let action = heads.latest::<Action>(name).await?.ok_or_else(|| Action::not_found(name))?;
-            // Without a trigger or a schedule it can be edited more freely, so it no longer runs on its own.
-            let lapse =
-                (!action.definition.starts_itself()).then_some("the action no longer has a trigger or a schedule");
+            // Without those it can be edited more freely, so it no longer runs on its own.
+            let lapse = (!action.definition.starts_itself())
+                .then_some("the action no longer has a trigger, a schedule or sessions");
             let layer = action.layer();
             return Ok(Layer { closed: layer.closed.or(lapse), ..layer });
         }

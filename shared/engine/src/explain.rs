@@ -60,7 +60,7 @@ impl Viewer {
         let (mut explanation, mut held) = (Explanation::default(), None);
         for (depth, action) in actions.iter().enumerate() {
             let caller = depth.checked_sub(1).map(|outer| &actions[outer].definition);
-            if let Some(caller) = caller.filter(|caller| caller.listed(action.name()).is_none()) {
+            if let Some(caller) = caller.filter(|caller| !caller.lists(action.name())) {
                 return Ok(Explanation { refusal: Some(not_listed(&caller.name, action.name())), ..explanation });
             }
             let access = action::invocation(action.name(), input.as_ref()).destructive(action.definition.destructive);
@@ -75,7 +75,7 @@ impl Viewer {
             if explanation.refusal.is_some() {
                 return Ok(explanation);
             }
-            chain = chain.with(action.layer());
+            chain = crate::authority::through(chain, Some(action), Some(action.layer()));
         }
         if called.is_none() {
             let destructive = operation == Operation::Delete

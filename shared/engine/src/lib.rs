@@ -5,9 +5,12 @@ mod answer;
 mod author;
 mod authority;
 mod budgets;
+mod compare;
 mod explain;
+mod memory;
 mod run;
 mod sign_in;
+mod turns;
 mod viewer;
 mod work;
 
@@ -15,7 +18,10 @@ use std::sync::Arc;
 
 pub use answer::{Answer, Progress, Snapshot};
 pub use author::{Application, Applied, Author, Change, Definable, Definition, Guarded, TokenRequest};
+pub use compare::{Deed, Difference};
 pub use explain::{Explanation, Question};
+use remit_agents::Models;
+use remit_agents::memory::Memories;
 use remit_base::{Clock, Code, Error, Result, Time};
 use remit_connections::{Connections, Secrets};
 use remit_ledger::Ledger;
@@ -24,15 +30,17 @@ use remit_record::credential::{Authenticator, Credential, Issuer};
 use remit_record::execution::ExecutionId;
 use remit_sandbox::Sandboxes;
 use remit_store::{Queue, Store};
-pub use run::{Ask, Call, Finding, Served};
+pub use run::{Ask, Call, Finding, Served, no_resource};
+pub use turns::Turn;
 pub use viewer::Viewer;
-pub use work::{Publication, Worker};
+pub use work::{Publication, SessionAsk, Worker};
 
 /// The part that only reads. It is all that the `lineage` function has.
 #[derive(Clone)]
 pub struct Reader {
     record: Record,
     ledger: Ledger,
+    memories: Memories,
     authenticator: Authenticator,
 }
 
@@ -42,6 +50,7 @@ pub struct Engine {
     sandboxes: Sandboxes,
     queue: Arc<dyn Queue>,
     connections: Connections,
+    models: Models,
 }
 
 /// An authenticated request.
@@ -55,7 +64,12 @@ pub struct Caller {
 impl Reader {
     pub fn new(store: Store, clock: Clock) -> Self {
         let record = Record::new(store, clock);
-        Self { ledger: Ledger::new(record.clone()), authenticator: Authenticator::new(record.clone()), record }
+        Self {
+            ledger: Ledger::new(record.clone()),
+            memories: Memories::new(record.clone()),
+            authenticator: Authenticator::new(record.clone()),
+            record,
+        }
     }
 
     /// `resource` is the URL of the MCP server being asked, if it is one.
@@ -71,7 +85,8 @@ impl Reader {
 
 impl Engine {
     pub fn new(reader: Reader, sandboxes: Sandboxes, queue: Arc<dyn Queue>, secrets: Arc<dyn Secrets>) -> Self {
-        Self { reader, sandboxes, queue, connections: Connections::new(secrets) }
+        let connections = Connections::new(secrets);
+        Self { reader, sandboxes, queue, models: Models::new(connections.clone()), connections }
     }
 
     fn record(&self) -> &Record {

@@ -160,7 +160,7 @@ impl Viewer {
 
     pub async fn approval(&self, id: Uuid) -> Result<Option<Approval>> {
         self.require_any(Operation::Select, resource::APPROVAL)?;
-        self.reader.record.approval(id).await?.map(|sealed| self.open(sealed)).transpose()
+        self.reader.record.filed(id).await?.map(|sealed| self.open(sealed)).transpose()
     }
 
     pub async fn approvals(
@@ -185,6 +185,24 @@ impl Viewer {
 
     pub async fn payload(&self, of: &Execution, payload: &Payload) -> Result<Value> {
         self.reader.record.payload(of, payload).await
+    }
+
+    /// Choosing where prompts and a key are sent is as much as writing a connection.
+    pub(crate) fn check_model(&self, action: &Action, current: Option<&Action>) -> Result<()> {
+        let Some(model) = &action.model else { return Ok(()) };
+        if current.and_then(|current| current.model.as_ref()).is_some_and(|current| current.has_endpoint_of(model)) {
+            return Ok(());
+        }
+        let access = Access::new(
+            Operation::Update,
+            resource::CONNECTION,
+            serde_json::json!({"agent": action.name, "url": model.url}),
+        );
+        self.chain
+            .decide(&access, self.now())
+            .permit
+            .map(drop)
+            .map_err(|error| error.hint("That is what it takes to set where a model runs."))
     }
 
     /// Refuses someone who could do this to nothing of the resource, so that they get a reason and not an

@@ -105,17 +105,18 @@ pub fn status(code: Code) -> StatusCode {
         | InvalidInput | InvalidDefinition => StatusCode::BAD_REQUEST,
         Unauthenticated => StatusCode::UNAUTHORIZED,
 
-        UpstreamFailed | UpstreamUnavailable | UpstreamChanged => StatusCode::BAD_GATEWAY,
+        UpstreamFailed | UpstreamUnavailable | UpstreamChanged | ModelFailed | ModelUnavailable => {
+            StatusCode::BAD_GATEWAY
+        }
         AccessDenied | ActionDisabled | BudgetExceeded | ApprovalRequired | ApprovalRejected | ApprovalExpired => {
             StatusCode::FORBIDDEN
         }
         NotFound | UnknownTool | UnknownMethod => StatusCode::NOT_FOUND,
         AlreadyExists | VersionConflict | IdempotencyConflict | AlreadyVoided | AlreadyEnded | AlreadyDecided
-        | NotApplied | Unsettled | Cancelled | ScheduleSkipped => StatusCode::CONFLICT,
+        | NotApplied | Unsettled | Cancelled | ScheduleSkipped | SessionClosed => StatusCode::CONFLICT,
         TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-        LimitExceeded | InsufficientFunds | ScriptError | ScriptTimeout | ScriptOutOfMemory | ScriptDiverged => {
-            StatusCode::UNPROCESSABLE_ENTITY
-        }
+        LimitExceeded | InsufficientFunds | ScriptError | ScriptTimeout | ScriptOutOfMemory | ScriptDiverged
+        | ModelRefused => StatusCode::UNPROCESSABLE_ENTITY,
         ScriptCrashed | Interrupted | AttemptsExhausted | OutcomeUnknown | Internal => {
             StatusCode::INTERNAL_SERVER_ERROR
         }

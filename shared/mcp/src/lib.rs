@@ -8,6 +8,7 @@ mod labels;
 mod message;
 mod oauth;
 mod reply;
+mod skills;
 mod task;
 
 use axum::extract::{Extension, Path, Request, State};
@@ -66,7 +67,7 @@ async fn answer(
     let call = Call {
         caller,
         action: incoming.clean(server),
-        input: std::mem::take(&mut message.input),
+        input: if message.tool.is_some() { std::mem::take(&mut message.input) } else { message.input.clone() },
         idempotency_key: labels.idempotency_key,
         trace_id: labels.trace_id,
         session: labels.session,

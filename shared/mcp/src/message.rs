@@ -26,6 +26,11 @@ pub enum Method {
     Discover,
     ListTools,
     CallTool,
+    ListSkills,
+    GetSkill,
+    ListResources,
+    ListTemplates,
+    ReadResource,
     GetTask,
     UpdateTask,
     CancelTask,
@@ -34,12 +39,17 @@ pub enum Method {
 
 impl Method {
     /// Every method that is served. A name that ends in `/` stands for all that begin with it.
-    pub const ALL: [(&str, Self); 9] = [
+    pub const ALL: [(&str, Self); 14] = [
         ("initialize", Self::Initialize),
         ("ping", Self::Ping),
         ("server/discover", Self::Discover),
         ("tools/list", Self::ListTools),
         ("tools/call", Self::CallTool),
+        ("skills/list", Self::ListSkills),
+        ("skills/get", Self::GetSkill),
+        ("resources/list", Self::ListResources),
+        ("resources/templates/list", Self::ListTemplates),
+        ("resources/read", Self::ReadResource),
         ("tasks/get", Self::GetTask),
         ("tasks/update", Self::UpdateTask),
         ("tasks/cancel", Self::CancelTask),
@@ -48,6 +58,11 @@ impl Method {
 
     pub(crate) fn is_about_a_task(self) -> bool {
         matches!(self, Self::GetTask | Self::UpdateTask | Self::CancelTask)
+    }
+
+    pub(crate) fn is_cacheable(self) -> bool {
+        use Method::*;
+        matches!(self, Discover | ListTools | ListSkills | GetSkill | ListResources | ListTemplates | ReadResource)
     }
 
     fn named(name: &str) -> Option<Self> {
@@ -114,6 +129,10 @@ impl Message {
             (_, Some(Method::CancelTask), _) => Ask::Cancel(argument("taskId")),
             (_, Some(Method::CallTool), Some(tool)) => Ask::CallTool(tool.clone()),
             (_, Some(Method::ListTools), _) => Ask::ListTools,
+            (_, Some(Method::ListSkills | Method::ListResources), _) => Ask::ListSkills(None),
+            (_, Some(method @ (Method::GetSkill | Method::ReadResource)), _) => {
+                crate::skills::ask(&self.input["uri"], method == Method::ReadResource)
+            }
             _ => Ask::Describe,
         }
     }
@@ -190,7 +209,8 @@ impl Message {
         }
         agree("Mcp-Method", incoming.header("mcp-method").as_deref(), Some(&name), required)?;
         let about_a_task = self.method.is_some_and(Method::is_about_a_task);
-        if let Some(subject) = self.tool.as_deref().or(self.input["taskId"].as_str().filter(|_| about_a_task)) {
+        let uri = self.input["uri"].as_str().filter(|_| self.method == Some(Method::ReadResource));
+        if let Some(subject) = self.tool.as_deref().or(uri).or(self.input["taskId"].as_str().filter(|_| about_a_task)) {
             agree("Mcp-Name", incoming.header("mcp-name").map(decode).as_deref(), Some(subject), required)?;
         }
         let of_other_era =

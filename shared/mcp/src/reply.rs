@@ -11,7 +11,7 @@ use remit_record::action::{Action, Mode, intent};
 use serde_json::{Value, json};
 
 use crate::message::{MODERN, Message, Method, VERSIONS};
-use crate::{content, task};
+use crate::{content, skills, task};
 
 pub const EXECUTION_KEY: &str = "remit/executionId";
 /// Outside the range that JSON-RPC and MCP keep for themselves. `data.code` says which refusal it is.
@@ -37,6 +37,9 @@ pub fn to(message: &Message, served: Served, session: Option<&str>, base: &BaseU
                 body["error"]["data"]["supported"] = json!(VERSIONS);
                 body["error"]["data"]["requested"] = json!(message.version);
             }
+            if error.code == Code::InvalidParams && message.input["uri"].is_string() {
+                body["error"]["data"]["uri"] = message.input["uri"].clone();
+            }
             if error.code == Code::MissingCapability {
                 body["error"]["data"]["requiredCapabilities"] = json!({"extensions": {task::EXTENSION: {}}});
             }
@@ -53,7 +56,7 @@ pub fn to(message: &Message, served: Served, session: Option<&str>, base: &BaseU
             result["_meta"]["io.modelcontextprotocol/serverInfo"] = server_info(server);
         }
         // Policies can change at any time, and differ from one caller to the next.
-        if matches!(message.method, Some(Method::Discover | Method::ListTools)) {
+        if message.method.is_some_and(Method::is_cacheable) {
             (result["ttlMs"], result["cacheScope"]) = (0.into(), "private".into());
         }
     }
@@ -99,16 +102,26 @@ fn result(
                 .ok_or_else(|| Error::internal("a task is missing"));
         }
         Some(Method::ListTools) => {
-            let queues = tools.iter().any(|tool| server.definition.listed(tool.name()) == Some(Mode::Start));
+            let queues = tools.iter().any(|tool| server.definition.mode_of(tool.name()) == Some(Mode::Start));
             let built_in = ((queues || may_wait) && !message.has_tasks).then(|| Ok(task::status_tool()));
+            let own = server.definition.built_in_tools()?;
             let tools: Value = tools
                 .iter()
-                .map(|tool| describe(&tool.definition, &server.definition))
+                .map(|tool| &tool.definition)
+                .chain(&own)
+                .map(|tool| describe(tool, &server.definition))
                 .chain(built_in)
                 .collect::<Result<_>>()?;
             limits::check_size("the list of tools", remit_http::sent_bytes(&tools), limits::REPLY_BYTES)?;
             return Ok(json!({"tools": tools}));
         }
+        Some(Method::ListSkills) => return Ok(json!({"skills": tools.iter().map(skills::entry).collect::<Value>()})),
+        Some(Method::GetSkill) => return Ok(json!({"skill": tools.first().map(skills::entry)})),
+        Some(Method::ListResources) => {
+            return Ok(json!({"resources": tools.iter().map(skills::resource).collect::<Value>()}));
+        }
+        Some(Method::ListTemplates) => return Ok(json!({"resourceTemplates": []})),
+        Some(Method::ReadResource) => return Ok(skills::contents(&message.input["uri"], &output)),
         Some(Method::Discover) => json!({"supportedVersions": VERSIONS}),
         Some(Method::Initialize) => {
             let asked = message.version.as_deref().filter(|asked| *asked != MODERN && VERSIONS.contains(asked));
@@ -120,6 +133,10 @@ fn result(
     };
     result["capabilities"] =
         if message.modern { json!({"tools": {}, "extensions": {task::EXTENSION: {}}}) } else { json!({"tools": {}}) };
+    if !server.definition.skills.is_empty() {
+        result["capabilities"]["resources"] = json!({});
+        result["capabilities"]["extensions"][skills::EXTENSION] = json!({});
+    }
     if let Some(description) = &server.definition.description {
         result["instructions"] = description.as_str().into();
     }
@@ -162,7 +179,7 @@ fn status(message: &Message, code: Code) -> StatusCode {
         Code::UnknownTool => StatusCode::OK,
         // A well-formed request for a task that is not there.
         Code::InvalidParams if message.fault.is_none() => StatusCode::OK,
-        Code::AccessDenied | Code::ActionDisabled if message.id.is_some() => StatusCode::OK,
+        Code::AccessDenied | Code::ActionDisabled | Code::ApprovalRequired if message.id.is_some() => StatusCode::OK,
         Code::AccessDenied | Code::ActionDisabled => StatusCode::BAD_REQUEST,
         code => remit_http::status(code),
     }

@@ -6,6 +6,7 @@
 //! - writing the record, and reading an execution back to resume it, or for the subject who repeats its
 //!   idempotency key or polls it as a task;
 //! - connections, budgets' counters and `uniqueBy` values, for a step that is being decided;
+//! - an agent's own memory, and the earlier turns of the session that it is in;
 //! - a sign-in to the console, for whoever holds its secret;
 //! - the sweep, and the events and schedules that it finds;
 //! - the first administrator, for someone who already holds the table itself.
@@ -51,6 +52,14 @@ impl<'a> Exempt<'a> {
         self.0.store.partition(partition).await
     }
 
+    pub async fn entries<T: serde::de::DeserializeOwned>(self, log: &str, after: u64, limit: usize) -> Result<Vec<T>> {
+        self.0.store.entries(log, after, limit).await
+    }
+
+    pub async fn get<T: serde::de::DeserializeOwned>(self, key: &Key) -> Result<Option<T>> {
+        self.0.store.get(key).await
+    }
+
     pub async fn counters(self, partition: &str, limit: usize) -> Result<Vec<(String, rust_decimal::Decimal)>> {
         self.0.store.counters(partition, limit).await
     }
@@ -64,7 +73,7 @@ impl<'a> Exempt<'a> {
         self.all_on(names::<T>()).await
     }
 
-    /// The actions that have a trigger or a schedule, and so run on their own authority.
+    /// The actions that have a trigger, a schedule or sessions, and so run on their own authority.
     pub async fn self_starting(self) -> Result<Vec<Arc<Version<Action>>>> {
         let mut actions = self.all_on::<Action>(work::self_starting()).await?;
         actions.retain(|action| !action.is_deleted() && action.definition.starts_itself());

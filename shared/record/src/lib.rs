@@ -7,6 +7,7 @@ mod client;
 pub mod credential;
 pub mod execution;
 mod exempt;
+mod filed;
 pub mod outbound;
 mod page;
 mod registry;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use client::Client;
 pub use exempt::{Exempt, Heads};
+pub use filed::Filed;
 use moka::sync::Cache;
 pub use page::{Page, PageRequest};
 use remit_base::Clock;

@@ -36,7 +36,7 @@ impl PageRequest {
         Ok(self.take((1..=newest).rev().map(|version| (version.to_string(), version))))
     }
 
-    pub(crate) fn take<T>(&self, nodes: impl IntoIterator<Item = (String, T)>) -> Page<T> {
+    pub fn take<T>(&self, nodes: impl IntoIterator<Item = (String, T)>) -> Page<T> {
         let mut nodes = nodes.into_iter();
         let page: Vec<_> = nodes.by_ref().take(self.first).collect();
         Page { end: page.last().map(|(cursor, _)| cursor.clone()), has_next: nodes.next().is_some(), nodes: page }

@@ -123,6 +123,11 @@ impl Sandbox {
         }
     }
 
+    /// Its child will serve nobody else.
+    pub fn retire(mut self) {
+        self.process = None;
+    }
+
     async fn send(&mut self, order: &Order) -> Result<()> {
         let mut line = serde_json::to_vec(order).map_err(Error::internal)?;
         line.push(b'\n');

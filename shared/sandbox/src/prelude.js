@@ -63,6 +63,7 @@
     call: method("call"),
     start: method("start"),
     external: method("external"),
+    sessions: { open: method("sessions.open"), send: method("sessions.send"), close: method("sessions.close") },
     ledger: {
       post: method("ledger.post"),
       void: method("ledger.void"),

@@ -39,6 +39,12 @@ impl Key {
         Self { partition: partition.into(), sort: sort.into() }
     }
 
+    /// Entry `number` of a log, which counts from 1. Each is written on the condition that it does not exist,
+    /// by someone who has read the one before, so a reader never meets a gap that is filled later.
+    pub fn numbered(log: &str, number: u64) -> Self {
+        Self::new(log, format!("{number:020}"))
+    }
+
     pub(crate) fn of(item: &Attributes) -> Result<Self> {
         Ok(Self::new(text(item, PARTITION)?, text(item, SORT)?))
     }

@@ -8,7 +8,7 @@ use remit_base::{Error, Result};
 use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 
-use crate::item::{self, Attributes, CURRENT_FORMAT, DATA, FORMAT, PARTITION, PARTS, STAMP};
+use crate::item::{self, Attributes, CURRENT_FORMAT, DATA, FORMAT, PARTITION, PARTS, SORT, STAMP};
 use crate::{Items, Key, Store, backoff, outage, unavailable};
 
 const KEYS_PER_BATCH: usize = 100;
@@ -28,19 +28,33 @@ impl Store {
 
     /// Every value in a partition, in the order of their sort keys.
     pub async fn partition<T: DeserializeOwned>(&self, partition: &str) -> Result<Vec<T>> {
-        self.items_in(partition, usize::MAX).await?.iter().map(item::value).collect()
+        self.items_in(partition, " ", true, usize::MAX).await?.iter().map(item::value).collect()
     }
 
     /// The first counters in a partition, each with its sort key.
     pub async fn counters(&self, partition: &str, limit: usize) -> Result<Vec<(String, Decimal)>> {
         let counter = |item| Ok((Key::of(item)?.sort, item::number(item)?));
-        self.items_in(partition, limit).await?.iter().map(counter).collect()
+        self.items_in(partition, " ", true, limit).await?.iter().map(counter).collect()
     }
 
-    async fn items_in(&self, partition: &str, limit: usize) -> Result<Vec<Attributes>> {
+    /// The first entries of a log after this number.
+    pub async fn entries<T: DeserializeOwned>(&self, log: &str, after: u64, limit: usize) -> Result<Vec<T>> {
+        self.items_in(log, &Key::numbered(log, after).sort, true, limit).await?.iter().map(item::value).collect()
+    }
+
+    /// The number of a log's last entry.
+    pub async fn length(&self, log: &str) -> Result<u64> {
+        let last = self.items_in(log, " ", false, 1).await?.pop();
+        last.map_or(Ok(0), |item| Key::of(&item)?.sort.parse().map_err(|_| item::damaged(&item)))
+    }
+
+    async fn items_in(&self, partition: &str, above: &str, forwards: bool, limit: usize) -> Result<Vec<Attributes>> {
         let mut pages = (self.reader.query().table_name(&self.table).consistent_read(true))
-            .key_condition_expression(format!("{PARTITION} = :partition"))
+            .key_condition_expression(format!("{PARTITION} = :partition AND {SORT} > :above"))
             .expression_attribute_values(":partition", AttributeValue::S(partition.to_owned()))
+            .expression_attribute_values(":above", AttributeValue::S(above.to_owned()))
+            .scan_index_forward(forwards)
+            .set_limit(limit.try_into().ok())
             .into_paginator()
             .items()
             .send();

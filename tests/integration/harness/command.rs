@@ -52,7 +52,12 @@ pub fn remit_in(folder: &Path, arguments: &str) -> Command {
 
 /// `remit dev` on a free port, once it is listening.
 pub async fn dev(folder: &Path) -> Child {
-    let mut child = remit_in(folder, "dev --port 0").stdout(Stdio::piped()).spawn().unwrap();
+    dev_with(folder, &[]).await
+}
+
+pub async fn dev_with(folder: &Path, environment: &[(&str, &str)]) -> Child {
+    let mut child =
+        remit_in(folder, "dev --port 0").envs(environment.iter().copied()).stdout(Stdio::piped()).spawn().unwrap();
     let first_line = BufReader::new(child.stdout.take().unwrap()).lines().next_line().await.unwrap();
     assert!(first_line.unwrap().contains("listening on http://127.0.0.1:"));
     child

@@ -3,6 +3,7 @@
 mod browser;
 mod command;
 mod http;
+mod model;
 mod queue;
 mod seam;
 mod upstream;
@@ -12,8 +13,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 pub use browser::Browser;
 use chrono::{TimeDelta, Utc};
-pub use command::{Printed, dev, remit_in};
+pub use command::{Printed, dev, dev_with, remit_in};
 pub use http::{Reply, call_of, modern, with_tasks};
+pub use model::{APIS, Model};
 pub use queue::HeldQueue;
 use remit::local::{SecretsFile, Server};
 use remit_base::{Clock, Time};

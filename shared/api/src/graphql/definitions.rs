@@ -120,6 +120,17 @@ impl Action {
         budgets(&self.identity.principal, &self.stored.definition.budgets)
     }
 
+    async fn instructions(&self, ctx: &Context<'_>) -> Result<Option<&str>> {
+        let instructions = self.stored.definition.instructions.as_deref();
+        session(ctx).spend(instructions.map_or(0, str::len)).map(|()| instructions)
+    }
+
+    /// All of it, as a file writes it.
+    async fn definition(&self, ctx: &Context<'_>) -> Result<Option<Json>> {
+        let definition = json!(self.stored.definition);
+        session(ctx).spend(remit_http::sent_bytes(&definition)).map(|()| Some(Json(definition)))
+    }
+
     async fn script(&self, ctx: &Context<'_>) -> Result<Option<&str>> {
         let script = self.stored.definition.script.as_deref();
         session(ctx).spend(script.map_or(0, str::len)).map(|()| script)

@@ -8,7 +8,8 @@ use uuid::Uuid;
 
 use super::connection::{Connection, cost, request};
 use super::scalars::{Direction, Json, Origin, SessionSource, Status, Via};
-use super::step::{Failure, Step, TranscriptEvent, transcript};
+use super::step::{Comparison, Failure, Step, Usage};
+use super::transcript::{TranscriptEvent, transcript};
 use super::{session, viewer};
 
 pub struct Execution(pub Stored);
@@ -19,6 +20,7 @@ enum StarterKind {
     Execution,
     Trigger,
     Schedule,
+    Session,
 }
 
 #[derive(SimpleObject)]
@@ -26,11 +28,15 @@ struct StartedBy {
     kind: StarterKind,
     /// The first layer of the chain.
     principal: String,
-    /// The execution that called or started it, or that caused its trigger's event.
+    /// The execution that called or started it, or that caused its trigger's event or sent its input.
     execution_id: Option<Uuid>,
     /// The name of a trigger's event.
     event: Option<String>,
     scheduled_for: Option<Time>,
+    /// The agent session that it is a turn of, or under.
+    session_id: Option<Uuid>,
+    /// The subject who sent that turn's input.
+    sender: Option<String>,
 }
 
 #[derive(SimpleObject)]
@@ -106,7 +112,7 @@ impl Execution {
     }
 
     async fn origin(&self) -> Origin {
-        self.0.opening().origin.into()
+        self.0.origin().into()
     }
 
     /// Whether its writes and starts were only checked.
@@ -162,6 +168,7 @@ impl Execution {
             _ if parent.is_some() => (StarterKind::Execution, parent, None),
             Some(Starter::Trigger { event, cause, .. }) => (StarterKind::Trigger, *cause, Some(event.clone())),
             Some(Starter::Schedule(_)) => (StarterKind::Schedule, None, None),
+            Some(Starter::Session { cause, .. }) => (StarterKind::Session, *cause, None),
             _ => (StarterKind::Client, None, None),
         };
         StartedBy {
@@ -170,6 +177,8 @@ impl Execution {
             execution_id: cause.map(|id| id.0),
             event,
             scheduled_for: opening.scheduled_for(),
+            session_id: if let Some(Starter::Session { id, .. }) = opening.starter() { Some(*id) } else { None },
+            sender: opening.sender.clone(),
         }
     }
 
@@ -181,6 +190,28 @@ impl Execution {
     /// The subject who asked for the rerun.
     async fn rerun_by(&self) -> Option<&str> {
         self.0.rerun().map(|rerun| rerun.by.as_str())
+    }
+
+    /// The execution that this one replays.
+    async fn replay_of(&self) -> Option<Uuid> {
+        self.0.replay_of().map(|id| id.0)
+    }
+
+    /// For a replay whose original may be read: the steps of both, side by side.
+    #[graphql(complexity = "cost(first, child_complexity)")]
+    async fn comparison(
+        &self,
+        ctx: &Context<'_>,
+        first: Option<usize>,
+        after: Option<String>,
+    ) -> Result<Option<Connection<Comparison>>> {
+        let (request, differences) = (request(first, after)?, viewer(ctx).compare(&self.0).await?);
+        differences.map(|all| request.of(all.into_iter().map(Comparison)).map(Connection)).transpose()
+    }
+
+    /// The tokens of its own exchanges with a model.
+    async fn usage(&self) -> Option<Usage> {
+        self.0.usage().map(Usage::from)
     }
 
     /// The starts and triggers that led to it.
@@ -217,7 +248,7 @@ impl Execution {
         request(first, after)?.of(self.0.steps().map(|step| Step { of: &self.0, step })).map(Connection)
     }
 
-    /// What the script logged and the tools that it called, closed by its outcome.
+    /// What the script logged or the model was told and said, and the tools that it called, closed by its outcome.
     #[graphql(complexity = "cost(first, child_complexity)")]
     async fn transcript(&self, first: Option<usize>, after: Option<String>) -> Result<Connection<TranscriptEvent<'_>>> {
         request(first, after)?.of(transcript(&self.0)).map(Connection)
@@ -306,8 +337,27 @@ impl Invocation<'_> {
         session(ctx).payload(self.0, output).await.map(Some)
     }
 
+    /// The memories and skill versions that its model had been given by its end.
+    async fn uses(&self) -> Vec<Use> {
+        let mut uses = Vec::new();
+        for each in
+            self.0.steps().filter(|step| self.1.end.is_none_or(|(end, _)| step.at <= end)).flat_map(|step| &step.uses)
+        {
+            uses.extend((!uses.contains(&each)).then_some(each));
+        }
+        uses.into_iter().map(|each| Use { kind: each.kind.into(), id: each.id, version: each.version }).collect()
+    }
+
     /// Why the execution failed, or why this attempt stopped short.
     async fn error(&self) -> Option<Failure> {
         self.1.end?.1.err().map(Failure::from)
     }
+}
+
+#[derive(SimpleObject)]
+struct Use {
+    kind: super::scalars::UseKind,
+    /// A memory's id, or a skill's action id.
+    id: Uuid,
+    version: u64,
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::scalars::{ActionKind, Effect, Json, Operation, Side};
+use super::scalars::{ActionKind, Effect, Json, Operation, Recall, Side};
 
 /// The keys that an input gave.
 pub fn given(input: &impl InputType) -> Result<Map<String, Value>> {
@@ -67,6 +67,19 @@ pub struct ActionFields {
     policies: Option<Vec<PolicyInput>>,
     /// Each as a definition writes it.
     budgets: Option<Vec<Json>>,
+    instructions: Option<String>,
+    /// As a definition writes it.
+    model: Option<Json>,
+    skills: Option<Vec<String>>,
+    callable: Option<bool>,
+    sessions: Option<bool>,
+    memory: Option<Recall>,
+    programs: Option<bool>,
+    max_rounds: Option<u64>,
+    max_tokens: Option<u64>,
+    frontmatter: Option<Json>,
+    /// Texts, by path.
+    files: Option<Json>,
 }
 
 #[derive(InputObject)]

@@ -7,12 +7,15 @@ mod definitions;
 mod execution;
 mod inputs;
 mod literals;
+mod memory;
 mod mutation;
 mod outside;
 mod query;
 mod scalars;
 mod screen;
+mod sessions;
 mod step;
+mod transcript;
 mod work;
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_graphql::{Context, ErrorExtensions, InputObject, Object, SimpleObject};
 use remit_base::{Code, Error, Result, text};
-use remit_engine::{Application, Author, Definition, Engine, Finding, Publication, TokenRequest};
+use remit_engine::{Application, Author, Definition, Engine, Finding, Publication, SessionAsk, TokenRequest};
 use remit_ledger::Account;
 use remit_record::action::Action;
 use remit_record::credential::{self, Issuer};
@@ -17,10 +17,12 @@ use uuid::Uuid;
 use super::approval::{Decided, decide};
 use super::definitions::{ActionVersion, ClientVersion, Revision, Token};
 use super::inputs::*;
+use super::memory::MemoryVersion;
 use super::outside::SecretSet;
 use super::query::action_name;
 use super::scalars::{self, Change, Json, Scope};
 use super::session;
+use super::sessions::{self, SessionChange};
 use super::work::{InvokeActionInput, Invoked, PublishEventInput, Published};
 
 pub fn engine<'a>(ctx: &Context<'a>) -> &'a Engine {
@@ -83,6 +85,11 @@ impl Mutation {
     /// For good. No step can reach it any more, and its versions stay readable.
     async fn delete_connection(&self, ctx: &Context<'_>, name: String) -> Result<Option<Revision>> {
         Ok(Some((&author(ctx).await?.set_state::<remit_connections::Connection>(&name, State::Deleted).await?).into()))
+    }
+
+    /// It is no longer recalled. Its versions stay readable.
+    async fn delete_memory(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<MemoryVersion>> {
+        Ok(Some(engine(ctx).delete_memory(&session(ctx).caller, id).await?.into()))
     }
 
     /// Stores a secret that connections may send to this one origin. Nothing reads it back.
@@ -205,6 +212,32 @@ impl ActionMutations {
     async fn rerun_execution(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<Invoked>> {
         let session = session(ctx);
         Invoked::of(engine(ctx).rerun(&session.caller, ExecutionId(id), session.idempotency_key(None)?).await?)
+    }
+
+    /// Runs it again as a preview, at this version of its action or else the latest.
+    async fn replay_execution(&self, ctx: &Context<'_>, id: Uuid, version: Option<u64>) -> Result<Option<Invoked>> {
+        Invoked::of(engine(ctx).replay(&session(ctx).caller, ExecutionId(id), version).await?)
+    }
+
+    async fn open_session(&self, ctx: &Context<'_>, agent: String) -> Result<Option<SessionChange>> {
+        sessions::change(ctx, SessionAsk::Open(agent)).await
+    }
+
+    /// Queues a turn. A string is short for `{message}`.
+    async fn send_input(
+        &self,
+        ctx: &Context<'_>,
+        id: Uuid,
+        input: Json,
+        idempotency_key: Option<String>,
+    ) -> Result<Option<SessionChange>> {
+        let idempotency_key = session(ctx).idempotency_key(idempotency_key)?;
+        sessions::change(ctx, SessionAsk::Send { id, input: input.0, idempotency_key }).await
+    }
+
+    /// It takes no more input. The turns that it has still run.
+    async fn close_session(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<SessionChange>> {
+        sessions::change(ctx, SessionAsk::Close(id)).await
     }
 
     /// Lets one step go on, with the values that it shows. The chain and its budgets are asked again.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_graphql::{Context, Enum, InputObject, Object, SimpleObject};
+use remit_agents::memory::Scope;
 use remit_base::{Error, Result, Time};
 use remit_engine::Question;
 use remit_ledger::Currency;
@@ -15,8 +16,10 @@ use super::approval::{Approval, ApprovalFilter};
 use super::connection::{Connection, cost, request};
 use super::definitions::{Account, Action, Balance, Client, Issuer, Token, Transaction};
 use super::execution::Execution;
+use super::memory::Memory;
 use super::outside::Upstream;
 use super::scalars::{Json, Operation, Origin, Status};
+use super::sessions::AgentSession;
 use super::step::{Failure, LayerVerdict, verdicts};
 use super::viewer;
 
@@ -75,6 +78,47 @@ impl Query {
         after: Option<String>,
     ) -> Result<Connection<Upstream>> {
         page::<remit_connections::Connection, _>(ctx, first, after).await
+    }
+
+    async fn memory(&self, ctx: &Context<'_>, id: Uuid, version: Option<u64>) -> Result<Option<Memory>> {
+        let versions = viewer(ctx).memory(id).await?.into_iter();
+        Ok(versions.rev().find(|memory| version.is_none_or(|version| version == memory.version)).map(Memory::from))
+    }
+
+    /// An agent's, oldest first, with the deleted ones. With no `subject`, everyone's.
+    #[graphql(complexity = "cost(first, child_complexity)")]
+    async fn memories(
+        &self,
+        ctx: &Context<'_>,
+        agent: String,
+        subject: Option<String>,
+        first: Option<usize>,
+        after: Option<String>,
+    ) -> Result<Connection<Memory>> {
+        Ok(Connection(
+            viewer(ctx)
+                .memories(&Scope { agent: Some(agent), subject }, &request(first, after)?)
+                .await?
+                .map(Memory::from),
+        ))
+    }
+
+    /// The best first. With no `subject`, among those that an agent shares.
+    #[graphql(complexity = "cost(Some(limit), child_complexity)")]
+    async fn search_memories(
+        &self,
+        ctx: &Context<'_>,
+        agent: String,
+        subject: Option<String>,
+        query: String,
+        #[graphql(default = 10)] limit: usize,
+    ) -> Result<Vec<Memory>> {
+        Ok(viewer(ctx)
+            .search_memory(&Scope { agent: Some(agent), subject }, &query, limit)
+            .await?
+            .into_iter()
+            .map(Memory::from)
+            .collect())
     }
 
     /// Null when there is no such account.
@@ -147,6 +191,22 @@ impl ActionQueries {
         Ok(latest
             .and_then(|latest| version.map_or(Some(latest.clone()), |version| latest.at_version(version)))
             .map(Execution))
+    }
+
+    async fn session(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<AgentSession>> {
+        Ok(viewer(ctx).session(id).await?.map(AgentSession))
+    }
+
+    /// Agent sessions, newest first.
+    #[graphql(complexity = "cost(first, child_complexity)")]
+    async fn sessions(
+        &self,
+        ctx: &Context<'_>,
+        agent: Option<String>,
+        first: Option<usize>,
+        after: Option<String>,
+    ) -> Result<Connection<AgentSession>> {
+        Ok(Connection(viewer(ctx).sessions(agent.as_deref(), &request(first, after)?).await?.map(AgentSession)))
     }
 
     async fn approval(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<Approval>> {

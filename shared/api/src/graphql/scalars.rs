@@ -29,7 +29,9 @@ macro_rules! mirror {
 }
 
 mirror! {
-    ActionKind "PascalCase" "remit_record::action::Kind" { Tool McpServer }
+    ActionKind "PascalCase" "remit_record::action::Kind" { Tool McpServer Agent Skill }
+    Recall "SCREAMING_SNAKE_CASE" "remit_record::action::Recall" { PerSubject Shared }
+    UseKind "SCREAMING_SNAKE_CASE" "remit_record::execution::UseKind" { Memory Skill }
     ApprovalKind "snake_case" "remit_record::execution::ApprovalKind" { Approval Reconciliation }
     ApprovalStatus "SCREAMING_SNAKE_CASE" "remit_record::execution::ReviewStatus" { Pending Approved Rejected Expired Cancelled Applied NotApplied }
     Change "SCREAMING_SNAKE_CASE" "remit_engine::Change" { Created Updated Unchanged Deleted Skipped }

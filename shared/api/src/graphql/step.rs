@@ -1,9 +1,9 @@
-//! An execution's steps with their decisions, and its transcript.
+//! An execution's steps with their decisions.
 
-use async_graphql::{ComplexObject, Context, Object, SimpleObject};
+use async_graphql::{Context, Object, SimpleObject};
 use remit_authority::Decision;
 use remit_base::{Error, Result, Time};
-use remit_record::execution::{self, Execution, ExecutionId, Happening, Outcome, Payload};
+use remit_record::execution::{self, Execution};
 use uuid::Uuid;
 
 use super::approval::Review;
@@ -104,6 +104,11 @@ impl Step<'_> {
         self.step.reconciliation.as_ref().map(Review::from)
     }
 
+    /// Of an exchange with a model.
+    async fn usage(&self) -> Option<Usage> {
+        self.step.exchange.map(|exchange| exchange.usage.into())
+    }
+
     /// How often a write to an outside system was dispatched.
     async fn sends(&self) -> Option<usize> {
         self.step.dispatch.as_ref().map(|dispatch| dispatch.sends)
@@ -121,54 +126,37 @@ impl Step<'_> {
 }
 
 #[derive(SimpleObject)]
-#[graphql(complex)]
-pub struct TranscriptEvent<'a> {
-    /// `log`, `tool.input`, `tool.output`, `tool.error` or `tool.start`. An invocation's last is `output`,
-    /// `error` or `paused`.
-    #[graphql(name = "type")]
-    kind: &'static str,
-    at: Time,
-    /// The callee's for a tool event, and otherwise the execution's own.
-    execution_id: Uuid,
-    #[graphql(skip)]
-    of: &'a Execution,
-    #[graphql(skip)]
-    payload: Payload,
+pub struct Usage {
+    input_tokens: u64,
+    output_tokens: u64,
 }
 
-#[ComplexObject]
-impl TranscriptEvent<'_> {
-    async fn content(&self, ctx: &Context<'_>) -> Result<Option<Json>> {
-        session(ctx).payload(self.of, &self.payload).await.map(Some)
+impl From<execution::Usage> for Usage {
+    fn from(usage: execution::Usage) -> Self {
+        Self { input_tokens: usage.input, output_tokens: usage.output }
     }
 }
 
-pub fn transcript(of: &Execution) -> impl Iterator<Item = TranscriptEvent<'_>> {
-    let event = move |kind, at, id: ExecutionId, payload| TranscriptEvent { kind, at, execution_id: id.0, of, payload };
-    let ending = move |[good, bad]: [&'static str; 2], at, id, outcome: &Result<Payload>| match outcome {
-        Ok(output) => event(good, at, id, output.clone()),
-        Err(error) => event(bad, at, id, Payload::Is(remit_http::describe(error).into())),
-    };
-    of.happenings().flat_map(move |happening| match happening {
-        Happening::Logged(at, line) => {
-            vec![event("log", *at, of.id(), Payload::Is(serde_json::Value::from(line.as_str()).into()))]
-        }
-        Happening::Stepped(number) => match of.step(*number) {
-            Some(execution::Step { at, document, outcome: Outcome::Called(callee), .. }) => {
-                let id = of.id().with_frame(*callee);
-                let output =
-                    of.end_of_call(*callee).map(|(at, outcome)| ending(["tool.output", "tool.error"], at, id, outcome));
-                std::iter::once(event("tool.input", *at, id, document.clone())).chain(output).collect()
-            }
-            Some(execution::Step { at, document, outcome: Outcome::Started(id), .. }) => {
-                vec![event("tool.start", *at, *id, document.clone())]
-            }
-            _ => Vec::new(),
-        },
-        Happening::Resumed(_) | Happening::Released => Vec::new(),
-        Happening::Paused(at, cause) => {
-            vec![event("paused", *at, of.id(), Payload::Is(remit_http::describe(cause).into()))]
-        }
-        Happening::Ended(at, outcome) => vec![ending(["output", "error"], *at, of.id(), outcome)],
-    })
+/// A step of a replay beside the original's. One side is null where only the other took the step.
+pub struct Comparison(pub remit_engine::Difference);
+
+#[Object]
+impl Comparison {
+    /// The action whose step it is.
+    async fn action(&self) -> Option<&String> {
+        self.0.original.as_ref().or(self.0.replayed.as_ref()).map(|deed| &deed.of.beginning().action)
+    }
+
+    async fn original(&self) -> Option<Step<'_>> {
+        self.0.original.as_ref().map(|deed| Step { of: &deed.of, step: &deed.step })
+    }
+
+    async fn replayed(&self) -> Option<Step<'_>> {
+        self.0.replayed.as_ref().map(|deed| Step { of: &deed.of, step: &deed.step })
+    }
+
+    /// Which of `values`, `outcome` and `result` differ. A write that was only previewed is no difference.
+    async fn differs(&self) -> &[&str] {
+        &self.0.aspects
+    }
 }

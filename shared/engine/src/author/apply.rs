@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{Author, Definable, Planned, Together};
 
 #[derive(Clone, Debug)]
-
+#[expect(clippy::large_enum_variant, reason = "most definitions are actions")]
 pub enum Definition {
     Account(Account),
     Issuer(Issuer),

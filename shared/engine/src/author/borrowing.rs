@@ -1,4 +1,4 @@
-//! Nobody borrows authority by editing. An action with a trigger or a schedule runs with no caller's
+//! Nobody borrows authority by editing. An action with a trigger, a schedule or sessions runs with no caller's
 //! layer to hold it, so whoever can change what it does has its policies at their disposal.
 
 use std::collections::{BTreeSet, HashMap};
@@ -21,7 +21,7 @@ impl Author {
         {
             let advice = || {
                 format!(
-                    "{} has a trigger or a schedule, so this takes the right to update its client.",
+                    "{} has a trigger, a schedule or sessions, so this takes the right to update its client.",
                     text::quote(owner)
                 )
             };
@@ -37,11 +37,11 @@ async fn reach(record: &Record) -> Result<Reach> {
     let (mut lists, mut round) = (HashMap::<String, Vec<String>>::new(), owners.clone());
     while !round.is_empty() {
         lists.extend(
-            round.iter().map(|action| (action.name().to_owned(), action.definition.tool_names().cloned().collect())),
+            round.iter().map(|action| (action.name().to_owned(), action.definition.listed_names().cloned().collect())),
         );
         let unread: BTreeSet<&String> = round
             .iter()
-            .flat_map(|action| action.definition.tool_names())
+            .flat_map(|action| action.definition.listed_names())
             .filter(|name| !lists.contains_key(*name))
             .collect();
         round = record.exempt().several(&unread.into_iter().cloned().collect::<Vec<_>>()).await?;

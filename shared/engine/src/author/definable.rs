@@ -101,12 +101,13 @@ impl Definable for Action {
         }
         if current != Some(self) {
             // Being listed stands in for ALLOW, so nobody may list what they could not call themselves.
-            for tool in self.tool_names() {
+            for tool in self.listed_names() {
                 author.permit::<Self>(Operation::Select, tool)?;
                 author.permit::<Self>(Operation::Invoke, tool)?;
             }
             check_still_offered(self, author, together).await?;
         }
+        author.viewer.check_model(self, current)?;
         check_listed(self, author, together).await?;
         check_operation(self, author, together).await?;
         match &self.script {
@@ -148,10 +149,15 @@ async fn check_operation(tool: &Action, author: &Author, together: &Together<'_>
 }
 
 async fn check_listed(action: &Action, author: &Author, together: &Together<'_>) -> Result<()> {
-    let heads =
-        author.record().exempt().heads(action.tool_names().map(|name| Action::head(name)).collect::<Vec<_>>()).await?;
-    for name in action.tool_names() {
-        let refuse = |fault: &str| Error::invalid_definition(format!("`tools` lists {}, which {fault}", quote(name)));
+    let heads = author
+        .record()
+        .exempt()
+        .heads(action.listed_names().map(|name| Action::head(name)).collect::<Vec<_>>())
+        .await?;
+    for name in action.listed_names() {
+        let is_skill = action.skills.contains(name);
+        let key = if is_skill { "skills" } else { "tools" };
+        let refuse = |fault: &str| Error::invalid_definition(format!("`{key}` lists {}, which {fault}", quote(name)));
         let stored = heads.latest::<Action>(name).await?;
         if together.deleted.contains(name) || stored.as_ref().is_some_and(|stored| stored.is_deleted()) {
             return Err(refuse("is deleted, or is about to be"));
@@ -161,7 +167,11 @@ async fn check_listed(action: &Action, author: &Author, together: &Together<'_>)
             .or(together.written.get(name.as_str()).copied())
             .or(stored.as_ref().map(|stored| &stored.definition))
         {
-            Some(listed) if listed.kind != Kind::Tool => return Err(refuse("is not a tool")),
+            Some(listed) if is_skill && listed.kind != Kind::Skill => return Err(refuse("is not a skill")),
+            Some(_) if is_skill => {}
+            Some(listed) if !matches!(listed.kind, Kind::Tool | Kind::Agent) => {
+                return Err(refuse("is not a tool or an agent"));
+            }
             Some(listed) if action.kind == Kind::McpServer => {
                 drop(intent::offered_schema(listed, action.require_intent)?)
             }
@@ -187,7 +197,7 @@ async fn check_still_offered(tool: &Action, author: &Author, together: &Together
         stored.iter().filter(|action| !action.is_deleted()).map(|action| &action.definition).filter(|action| {
             !together.written.contains_key(action.name.as_str()) && !together.deleted.contains(&action.name)
         });
-    if staying.any(|action| action.kind == Kind::McpServer && action.listed(&tool.name).is_some()) {
+    if staying.any(|action| action.kind == Kind::McpServer && action.mode_of(&tool.name).is_some()) {
         Err(unfit)
     } else {
         Ok(())

@@ -4,11 +4,11 @@ use remit_authority::Decision;
 use remit_base::{Code, Error, Result};
 use remit_record::Version;
 use remit_record::action::{self, Action, Kind};
-use remit_record::credential::{Scope, Source};
-use remit_record::execution::{Opening, Outcome, Step};
+use remit_record::credential::Scope;
+use remit_record::execution::{Opening, Outcome, Starter, Step};
 use serde_json::Value;
 
-use super::call::require_active;
+use super::call::{require_active, require_callable, require_sessions};
 use super::hold::Allowed;
 use super::{Flow, ROOT, Run};
 use crate::authority::{require_full, require_scope};
@@ -27,12 +27,15 @@ impl Run {
             return self.refuse(ROOT, at, &access, Decision::default(), error);
         }
         // Work with no caller has nobody whose ALLOW it could need.
-        let listed = !self.stack.is_empty() || matches!(self.journal.opening().credential.source, Source::Action(_));
+        let listed = !self.stack.is_empty() || !self.journal.opening().has_caller();
         let decision = match input {
             None => chain.foresee(&access, listed, at),
             Some(_) => chain.decide_step(&access, listed, at).decision,
         };
-        if let Some(error) = decision.denial(&access).or_else(|| require_active(latest).err()) {
+        let in_session = matches!(self.journal.opening().starter(), Some(Starter::Session { .. }));
+        let runnable = if in_session { require_sessions(latest) } else { require_callable(latest) };
+        if let Some(error) = decision.denial(&access).or_else(|| runnable.and(self.check_replayer(action.name())).err())
+        {
             return self.refuse(ROOT, at, &access, decision, error);
         }
         if action.definition.kind == Kind::McpServer {
@@ -75,7 +78,7 @@ impl Run {
     pub(super) async fn admit_the_rest(&mut self, open: &[String]) -> Flow<()> {
         let (above, stack) = (self.stack.len(), [self.stack.as_slice(), open].concat());
         let frames = std::iter::repeat_n(None, above).chain(self.journal.open_frames().into_iter().map(Some));
-        let has_caller = !matches!(self.journal.opening().credential.source, Source::Action(_));
+        let has_caller = self.journal.opening().has_caller();
         for (depth, frame) in frames.enumerate().filter(|(_, frame)| *frame != Some(ROOT)) {
             let (at, chain, listed) =
                 (self.clock.now(), self.authority.starters_chain(&stack[..depth]), depth > 0 || !has_caller);
@@ -96,6 +99,13 @@ impl Run {
             }
         }
         Ok(Ok(()))
+    }
+
+    /// Nothing stands in for a replayer's own INVOKE on the outermost action, even where that had no caller.
+    fn check_replayer(&self, root: &str) -> Result<()> {
+        let access = action::invocation(self.stack.first().map_or(root, String::as_str), None);
+        let decision = self.authority.replayer().map(|chain| chain.foresee(&access, false, self.clock.now()));
+        decision.and_then(|decision| decision.denial(&access)).map_or(Ok(()), Err)
     }
 
     fn check_credential(&self) -> Result<()> {

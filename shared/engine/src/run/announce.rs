@@ -1,9 +1,9 @@
 //! The events that go out with an invocation's last commit.
 
-use remit_authority::{Access, Operation};
+use remit_authority::{Access, Operation, Origin};
 use remit_base::{Result, limits};
-use remit_record::execution::{ExecutionId, Status};
-use remit_record::work::{self, Event, Job};
+use remit_record::execution::{ExecutionId, Starter, Status, Step};
+use remit_record::work::{self, AgentSession, Event, Job};
 use remit_store::Write;
 use serde_json::{Value, json};
 
@@ -31,6 +31,12 @@ impl Run {
         self.announce(&name, request.execution, &request.access(Operation::Select), data).await
     }
 
+    /// For the end of a turn, which lets its session's next one go.
+    pub(super) fn nudge_session(&self) -> Option<(Write, Job)> {
+        let Starter::Session { id, .. } = self.journal.opening().start.as_ref()?.by else { return None };
+        AgentSession::nudge(id, self.clock.now()).ok()
+    }
+
     async fn announce(&self, name: &str, cause: ExecutionId, about: &Access, more: Value) -> Option<(Write, Job)> {
         let key = work::heard_key(name);
         // When that cannot be read, an event that nothing hears does no harm.
@@ -38,9 +44,11 @@ impl Run {
         if heard.is_ok_and(|read| read.items.get::<bool>(&key) == Ok(None)) {
             return None;
         }
-        let mut data = about.document.clone();
+        // What it tells of may be a model's choice, or hold a model's words.
+        let (mut data, has_model) = (about.document.clone(), self.journal.has_step_on(Step::MODEL));
+        let origin = if has_model { Origin::UntrustedExternal } else { self.journal.opening().origin };
         data["executionId"] = json!(cause);
         data.as_object_mut()?.extend(more.as_object()?.clone());
-        Event::built_in(name, self.clock.now(), (cause, self.journal.opening()), about, data).write().ok()
+        Event::built_in(name, self.clock.now(), (cause, self.journal.opening(), origin), about, data).write().ok()
     }
 }

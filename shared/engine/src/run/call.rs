@@ -3,15 +3,15 @@
 use remit_authority::{Decision, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, limits, text};
-use remit_record::action::{self, Action, Mode};
-use remit_record::execution::{ExecutionId, Frame, Opening, Outcome, Start, Starter, Step};
+use remit_record::action::{self, Action, Kind, Mode};
+use remit_record::execution::{ExecutionId, Frame, Opening, Outcome, Start, Starter, Step, Use, UseKind};
 use remit_record::work::Job;
 use remit_record::{Noun, State, Version};
 use serde_json::{Value, json};
 
 use super::effect::Committed;
 use super::hold::Allowed;
-use super::{Flow, Halt, ROOT, Run};
+use super::{Flow, Halt, ROOT, Run, nested};
 use crate::Snapshot;
 
 impl Run {
@@ -51,12 +51,12 @@ impl Run {
             let within_limits = match mode {
                 Mode::Call => limits::check_count(
                     "nested calls",
-                    self.stack.len() - opening.above().len() + 1,
+                    self.stack.len() - opening.actions_above().count() + 1,
                     limits::CALL_DEPTH,
                 ),
                 Mode::Start => check_hops(opening.hops() + 1),
             };
-            let earlier = match ruling.permit.and(require_active(&callee)).and(within_limits) {
+            let earlier = match ruling.permit.and(require_callable(&callee)).and(within_limits) {
                 Ok(()) => self.earlier(input, mode == Mode::Call).await,
                 Err(error) => Err(error),
             };
@@ -83,9 +83,15 @@ impl Run {
             }
             let Allowed { access, decision, .. } = allowed;
             if mode == Mode::Call {
-                self.record(frame, at, &access, decision, Outcome::Called(self.journal.next_frame()))?;
-                let child = self.journal.begin(at, Some(frame), name, Some(callee.number), input)?;
-                let flow = Box::pin(self.run_tool(child, &callee, input)).await;
+                let mut step = self.step(at, &access, decision, Outcome::Called(self.journal.next_frame()))?;
+                step.uses.extend((callee.definition.kind == Kind::Skill).then(|| Use {
+                    kind: UseKind::Skill,
+                    id: action::id(name),
+                    version: callee.number,
+                }));
+                self.buffer(frame, step)?;
+                let child = self.journal.begin(at, Some((frame, self.origin())), name, Some(callee.number), input)?;
+                let flow = nested(self.run_action(child, &callee, input)).await;
                 return self.end(child, flow);
             }
             let id = ExecutionId::new_root();
@@ -115,12 +121,18 @@ impl Run {
             approved: step.approval.is_some(),
             rerun_above: own.rerunner().cloned(),
             adopter: self.journal.adopter().cloned(),
-            intent: own.intent().cloned(),
+            intent: self.words.as_ref().or(own.intent()).cloned(),
             ..Start::by(Starter::Execution, own.hops() + 1)
         };
         let writes = self
             .engine
-            .accept(id, Opening { mcp: None, start: Some(start), ..own.clone() }, callee, input, None)
+            .accept(
+                id,
+                Opening { origin: self.origin(), mcp: None, start: Some(start), ..own.clone() },
+                callee,
+                input,
+                None,
+            )
             .await?
             .into_writes();
         self.claim_key(id, input)?;
@@ -141,9 +153,7 @@ impl Run {
     /// Nothing is above a root that a client calls, so nothing has to list it.
     pub(super) fn require_listed_by(&self, caller: Option<&String>, callee: &str) -> Result<()> {
         match caller {
-            Some(caller)
-                if self.authority.action(caller).is_none_or(|caller| caller.definition.listed(callee).is_none()) =>
-            {
+            Some(caller) if self.authority.action(caller).is_none_or(|caller| !caller.definition.lists(callee)) => {
                 Err(not_listed(caller, callee))
             }
             _ => Ok(()),
@@ -164,6 +174,24 @@ pub(crate) fn not_listed(caller: &str, callee: &str) -> Error {
     let resource = resource::action(&text::cut(callee, 2 * limits::NAME_BYTES));
     let error = Error::new(Code::AccessDenied, format!("INVOKE on {resource} is denied in layer {}", quote(caller)));
     error.detail("it is not among that action's `tools`")
+}
+
+pub(crate) fn require_callable(action: &Version<Action>) -> Result<()> {
+    if !action.definition.is_callable() {
+        return Err(Error::new(Code::InvalidRequest, format!("the agent {} is not `callable`", quote(action.name())))
+            .hint("It runs in sessions alone."));
+    }
+    require_active(action)
+}
+
+pub(crate) fn require_sessions(action: &Version<Action>) -> Result<()> {
+    if !action.definition.sessions {
+        return Err(Error::new(
+            Code::InvalidRequest,
+            format!("{} is not an agent with `sessions: true`", quote(action.name())),
+        ));
+    }
+    require_active(action)
 }
 
 pub(crate) fn require_active(action: &Version<Action>) -> Result<()> {

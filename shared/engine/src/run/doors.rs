@@ -64,7 +64,7 @@ impl Engine {
                 let mut run = engine.open(&call, Some(&call.action), door.clone()).await?;
                 let tool =
                     run.authority.action(&call.action).cloned().ok_or_else(|| Action::not_found(&call.action))?;
-                if tool.definition.kind != Kind::Tool {
+                if tool.definition.kind == Kind::McpServer {
                     return Err(Error::new(
                         Code::InvalidRequest,
                         format!("{} is an MCP server, not a tool", text::quote(&call.action)),
@@ -113,7 +113,7 @@ impl Engine {
 
         let (principal, trace_id, session) =
             (authority.caller.name.clone(), call.trace_id.clone(), call.session.clone());
-        let opening = Opening { principal, credential, origin, trace_id, session, mcp, start, preview };
+        let opening = Opening { trace_id, session, mcp, start, preview, ..Opening::new(principal, credential, origin) };
         let mut journal = self.record().exempt().journal(ExecutionId::new_root(), opening);
         journal.begin(
             self.clock().now(),
@@ -128,7 +128,7 @@ impl Engine {
 }
 
 impl Run {
-    async fn enter(&mut self, tool: &Version<Action>, input: &Value) -> Flow {
+    pub(super) async fn enter(&mut self, tool: &Version<Action>, input: &Value) -> Flow {
         self.refer(ROOT, tool.name(), input)?;
         let flagged = match self.admit(tool, Some(input))? {
             Ok(flagged) => flagged,
@@ -142,7 +142,7 @@ impl Run {
             return Ok(Err(refusal));
         }
         if !is_start {
-            return self.run_tool(ROOT, tool, input).await;
+            return self.run_action(ROOT, tool, input).await;
         }
         if let Err(error) = tool.definition.check_input(input) {
             return Ok(Err(error));

@@ -24,12 +24,15 @@ impl Run {
     pub(super) async fn make_room(&mut self) -> Result<(), Halt> {
         self.journal.check_room()?;
         self.check_deadline()?;
-        if self.journal.is_heavy() {
-            let committed = self.commit(None, Vec::new(), self.deadline).await?;
-            self.committed_to |= may_have_landed(&committed);
-            committed.map_err(|_| unrecorded())?;
-        }
-        Ok(())
+        if self.journal.is_heavy() { self.flush().await } else { Ok(()) }
+    }
+
+    pub(super) async fn flush(&mut self) -> Result<(), Halt> {
+        // A model's reply may come at the invocation's last moment.
+        let committed =
+            self.commit(None, Vec::new(), self.deadline.max(self.clock.now() + Duration::from_secs(1))).await?;
+        self.committed_to |= may_have_landed(&committed);
+        Ok(committed.map_err(|_| unrecorded())?)
     }
 
     /// Stops a tree that someone has cancelled, and says whether any trigger listens for `event`.

@@ -75,7 +75,9 @@ impl Run {
             },
         };
         let ended = if let Progress::Ended(outcome) = &progress { self.announce_end(outcome).await } else { None };
-        let (mut writes, events): (Vec<_>, Vec<_>) = ended.into_iter().chain(self.announce_request().await).unzip();
+        let next_turn = self.nudge_session().filter(|_| progress.status().is_final());
+        let (mut writes, events): (Vec<_>, Vec<_>) =
+            ended.into_iter().chain(self.announce_request().await).chain(next_turn).unzip();
         match self.mark_twin().await {
             Ok(marks) => writes.extend(marks),
             // The tree is on record, so its lease will lapse and another invocation will close it.
@@ -129,6 +131,7 @@ impl Run {
             _ if failed => (Some(now + Duration::from_secs(3_u64.pow(self.journal.failures()))), true),
             _ => (Some(now), true),
         };
+        let due = due.map(|due| due.max(self.not_before.unwrap_or(due)));
         cause.into_iter().try_for_each(|cause| self.journal.pause(cause, failed))?;
         self.journal.next_due = due;
         Ok(due.filter(|_| wakes).and_then(|due| (due - now).to_std().ok()))

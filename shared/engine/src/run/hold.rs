@@ -23,11 +23,23 @@ impl Run {
         if self.journal.opening().preview {
             return self.refuse(frame, *at, access, decision.clone(), hold.hint("A preview cannot wait for that."));
         }
+        if self.journal.opening().mcp.as_ref().is_some_and(|request| request.name.is_none()) {
+            return self.refuse(
+                frame,
+                *at,
+                access,
+                decision.clone(),
+                hold.hint("Only the call of a tool can wait for that."),
+            );
+        }
         if access.operation == Operation::Invoke {
             self.claim_key(self.journal.root(), &access.document["input"])?;
         }
         let field = |key: &str| access.document[key].as_str().map(str::to_owned);
-        let approval = Some(Review::pending(*at, version, field("amount"), field("currency")));
+        let approval = Some(Review {
+            intent: self.words.clone(),
+            ..Review::pending(*at, version, field("amount"), field("currency"))
+        });
         let step = Step { approval, ..self.step(*at, access, decision.clone(), Outcome::AwaitingApproval)? };
         self.buffer(frame, step)?;
         Err(Halt::Waiting(Some(hold)))

@@ -112,8 +112,14 @@ impl Run {
 
             let about = change.transaction.access(Operation::Select);
             let announcement = heard.then(|| {
-                Event::built_in(event, at, (execution, self.journal.opening()), &about, json!(change.transaction))
-                    .write()
+                Event::built_in(
+                    event,
+                    at,
+                    (execution, self.journal.opening(), chain.origin()),
+                    &about,
+                    json!(change.transaction),
+                )
+                .write()
             });
             let (outbox, job) = announcement.transpose()?.unzip();
             writes.extend(outbox);

@@ -2,6 +2,7 @@
 //! an effect commits together with its step, and nothing is answered until the last entry has committed.
 
 mod admit;
+mod agent;
 mod announce;
 pub(crate) mod call;
 mod cancel;
@@ -12,13 +13,19 @@ mod ending;
 mod external;
 mod hold;
 mod ledger;
+mod memory;
+mod model;
 mod preview;
+mod program;
+mod prompt;
+mod recorded;
 mod repeat;
 mod replay;
 mod resume;
 mod review;
 mod script;
 mod serve;
+mod sessions;
 mod twin;
 mod unique;
 
@@ -26,7 +33,7 @@ use std::collections::HashMap;
 
 pub use doors::Call;
 use hold::Allowed;
-use remit_authority::{Access, Decision, LayerVerdict};
+use remit_authority::{Access, Decision, LayerVerdict, Origin};
 use remit_base::{Clock, Code, Error, Result, Time};
 use remit_record::execution::{Frame, Journal, Outcome, Payload, Place, Step};
 use remit_sandbox::Sandbox;
@@ -35,7 +42,7 @@ use repeat::Repeat;
 pub use review::Finding;
 use rust_decimal::Decimal;
 use serde_json::Value;
-pub use serve::{Ask, Served};
+pub use serve::{Ask, Served, no_resource};
 use twin::Twin;
 
 use crate::authority::Authority;
@@ -79,6 +86,8 @@ struct Run {
     rehearsed: HashMap<Key, Decimal>,
     /// In a preview, the document of each write that can be made once, by its resource and its id.
     previewed: HashMap<(String, String), Value>,
+    /// In a preview, the sessions as it would have left them.
+    previewed_sessions: Vec<remit_record::work::AgentSession>,
     /// The execution that a request started, repeated or asked after.
     other: Option<Snapshot>,
     /// No step begins after this. The last commit has a little longer.
@@ -87,6 +96,10 @@ struct Run {
     asked: Option<String>,
     /// For a worker's invocation, the steps that were on record when it began.
     resumed_at: Option<usize>,
+    /// What the innermost agent's model said with its latest reply.
+    words: Option<String>,
+    /// A model's server has asked to be left alone until then.
+    not_before: Option<Time>,
     /// Whether a tool has been reached, so that the journal holds all that is needed to go on.
     begun: bool,
     /// Whether a commit was sent that may have an effect, or lead to one, even if this invocation fails.
@@ -99,7 +112,7 @@ impl Run {
         Self {
             engine: engine.clone(),
             clock: engine.clock().clone(),
-            stack: journal.opening().above().iter().map(|frame| frame.action.clone()).collect(),
+            stack: journal.opening().actions_above().cloned().collect(),
             committed_to: journal.has_committed(),
             journal,
             authority,
@@ -110,10 +123,13 @@ impl Run {
             server_flags: Vec::new(),
             rehearsed: HashMap::new(),
             previewed: HashMap::new(),
+            previewed_sessions: Vec::new(),
             other: None,
             deadline,
             asked: None,
             resumed_at: None,
+            words: None,
+            not_before: None,
             begun: false,
         }
     }
@@ -125,15 +141,13 @@ impl Run {
     /// Reads the chain's policies again, with those of the actions that are about to be called.
     async fn reload(&mut self, callees: &[String]) -> Result<()> {
         let names: Vec<&str> = self.stack.iter().chain(callees).map(String::as_str).collect();
-        let opening = self.journal.opening();
-        let loading = Authority::load(self.engine.record(), &opening.credential, opening.origin, &names, None);
-        let (mut authority, _) = in_time(&self.clock, self.deadline, loading).await?;
-        if let Some(adopter) = self.journal.adopter() {
-            let loading = Authority::load(self.engine.record(), adopter, opening.origin, &[], None);
-            authority.adopt(in_time(&self.clock, self.deadline, loading).await?.0);
-        }
-        self.authority = authority;
+        let loading = Authority::of_tree(self.engine.record(), &self.journal, &names);
+        self.authority = in_time(&self.clock, self.deadline, loading).await?;
         Ok(())
+    }
+
+    fn origin(&self) -> Origin {
+        self.authority.chain(&self.stack).origin()
     }
 
     async fn freshen(&mut self) -> Result<()> {
@@ -167,6 +181,8 @@ impl Run {
             approval: self.revising.as_ref().and_then(|(_, step)| step.approval.clone()),
             dispatch: None,
             reconciliation: None,
+            exchange: None,
+            uses: Vec::new(),
         })
     }
 
@@ -201,6 +217,13 @@ impl Run {
 
 async fn in_time<T>(clock: &Clock, deadline: Time, work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(clock.until(deadline), Box::pin(work)).await.map_err(|_| too_late())?
+}
+
+/// Each frame of a call tree is polled through all those above it, which can take more than a thread's stack.
+fn nested<T>(frame: impl Future<Output = T>) -> impl Future<Output = T> {
+    const ROOM: usize = 1024 * 1024;
+    let mut frame = Box::pin(frame);
+    std::future::poll_fn(move |context| stacker::maybe_grow(ROOM, 4 * ROOM, || frame.as_mut().poll(context)))
 }
 
 fn too_late() -> Error {

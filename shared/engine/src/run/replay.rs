@@ -1,59 +1,66 @@
-//! Handing a resumed script the recorded results of its steps. Nothing is decided or done again.
+//! Running something recorded again, as a preview. The replayer's layer leads the chain that it had.
 
-use std::sync::Arc;
-
-use remit_base::{Code, Error, Result};
-use remit_record::Version;
+use remit_base::{Code, Error, Result, limits};
+use remit_record::Noun;
 use remit_record::action::Action;
-use remit_record::execution::{Frame, Outcome, Step};
-use serde_json::Value;
+use remit_record::execution::{ExecutionId, Opening, Replay, Starter};
 
-use super::call::started;
-use super::{Flow, Run, in_time};
+use super::doors::detached;
+use super::{Ask, Run};
+use crate::authority::Authority;
+use crate::{Answer, Caller, Engine, no_execution};
 
-impl Run {
-    pub(super) async fn replay(&mut self, step: &Step) -> Flow {
-        let recorded = match &step.outcome {
-            Outcome::Read(result)
-            | Outcome::Wrote(result)
-            | Outcome::WroteBefore(result)
-            | Outcome::Previewed(result) => Ok(result),
-            Outcome::Denied(error) | Outcome::Failed(error) => Err(error),
-            Outcome::Started(id) => return Ok(Ok(started(*id))),
-            Outcome::Called(callee) => match self.journal.outcome(*callee) {
-                Some(outcome) => outcome.as_ref(),
-                None => {
-                    let (tool, input) = self.pinned(*callee).await?;
-                    let flow = Box::pin(self.run_tool(*callee, &tool, &input)).await;
-                    return self.end(*callee, flow);
-                }
-            },
-            // These are in the same entry as the end of their tree, or answer no request.
-            Outcome::Admitted | Outcome::CalledBefore(_) => return Err(diverged().into()),
-            Outcome::AwaitingApproval | Outcome::Approved | Outcome::Dispatched | Outcome::Unknown(_) => {
-                return Err(Error::internal("an open step has no result to hand over").into());
-            }
+impl Engine {
+    /// `version` is of the execution's own action, and the latest unless it is given.
+    pub async fn replay(&self, caller: &Caller, id: ExecutionId, version: Option<u64>) -> Result<Answer> {
+        let viewer = self.reader.viewer(caller).await?;
+        let original = viewer.execution(id).await?.ok_or_else(|| no_execution(id))?;
+        original.check_replayable()?;
+        let (name, theirs) = (&original.beginning().action, original.opening());
+        let ask = original.mcp_request().map(|request| request.name.clone().map_or(Ask::ListTools, Ask::CallTool));
+        let starter = theirs.starter().filter(|_| id == id.root()).cloned();
+        if let Some(Starter::Session { id, .. }) = starter {
+            // The model is shown the turns before it.
+            viewer.session(id).await?;
+        }
+        let latest = self.record().exempt().latest::<Action>(name).await?.ok_or_else(|| Action::not_found(name))?;
+        let action = match version {
+            Some(version) => viewer
+                .find::<Action>(name, Some(version))
+                .await?
+                .ok_or_else(|| Error::new(Code::NotFound, format!("{name} has no version {version}")))?,
+            None => latest.clone(),
         };
-        Ok(match recorded {
-            Ok(result) => Ok(in_time(&self.clock, self.deadline, self.journal.load(result)).await?),
-            Err(error) => Err(error.clone()),
+        viewer.check_model(&action.definition, Some(&latest.definition))?;
+
+        let input = viewer.payload(&original, &original.beginning().input).await?;
+        let mut above: Vec<String> = original.call_path().into_iter().map(|frame| frame.action).collect();
+        above.pop();
+        let opening = Opening {
+            replay: Some(Replay { of: id, credential: theirs.credential.clone(), above, starter }.into()),
+            preview: true,
+            mcp: original.mcp_request().cloned(),
+            sender: theirs.sender.clone(),
+            ..Opening::new(viewer.chain.auth().principal.clone(), caller.credential.clone(), original.origin())
+        };
+        let mut journal = self.record().exempt().journal(ExecutionId::new_root(), opening);
+        journal.begin(self.clock().now(), None, name, Some(action.number), &input)?;
+        let authority = Authority::unread(journal.opening());
+        let mut run = Run::new(self, journal, authority, caller.received + (limits::CALL_TIME - limits::CLOSING_TIME));
+        let names: Vec<String> = [name]
+            .into_iter()
+            .chain(original.mcp_request().and_then(|request| request.name.as_ref()))
+            .cloned()
+            .collect();
+        detached(async move {
+            run.reload(&names).await?;
+            let flow = match (run.admit_the_rest(&names[..1]).await, &ask) {
+                (Ok(Ok(())), Some(ask)) => run.serve(&action, ask, &input, &mut Vec::new()).await,
+                (Ok(Ok(())), None) => run.enter(&action, &input).await,
+                (refused, _) => refused.map(|refused| refused.map(|()| input)),
+            };
+            run.close(flow).await.ok_or_else(|| Error::internal("a replay took an idempotency key"))
         })
+        .await
     }
-
-    /// The version and the input that a frame began with.
-    pub(super) async fn pinned(&self, frame: Frame) -> Result<(Arc<Version<Action>>, Value)> {
-        let beginning = self.journal.beginning(frame);
-        let version = self.engine.record().exempt().version(&beginning.action, beginning.version.unwrap_or_default());
-        let (version, input) = in_time(
-            &self.clock,
-            self.deadline,
-            futures::future::try_join(version, self.journal.load(&beginning.input)),
-        )
-        .await?;
-        Ok((version.ok_or_else(|| Error::internal("an execution's version of its action is missing"))?, input))
-    }
-}
-
-pub(super) fn diverged() -> Error {
-    Error::new(Code::ScriptDiverged, "the resumed script did not ask for the steps that are on record")
 }

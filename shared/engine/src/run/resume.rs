@@ -1,12 +1,12 @@
 //! A worker's invocation: take the lease, read the chain again, and run the tree from the top.
 
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_record::action::Kind;
+use remit_record::action::{Kind, PROGRAM_TOOL};
 use remit_record::execution::{ExecutionId, Outcome, ReviewStatus, Status, Step};
 use remit_store::Failure;
 
 use super::hold::expired;
-use super::replay::diverged;
+use super::recorded::diverged;
 use super::{Flow, Halt, ROOT, Run};
 use crate::Engine;
 use crate::authority::Authority;
@@ -78,15 +78,18 @@ impl Run {
         if let Err(refusal) = self.admit_the_rest(&open).await? {
             return Ok(Err(refusal));
         }
-        if action.definition.kind == Kind::Tool {
-            return self.run_tool(ROOT, &action, &input).await;
+        if action.definition.kind != Kind::McpServer {
+            return self.run_action(ROOT, &action, &input).await;
+        }
+        let tool = tool.unwrap_or_default();
+        self.stack.push(action.name().to_owned());
+        if action.definition.programs && tool == PROGRAM_TOOL {
+            return self.serve_program(&input).await;
         }
         let call = self.journal.asked(ROOT, 0).map(|(place, step)| (place, step.clone()));
-        let tool = tool.unwrap_or_default();
-        let ((place, call), mode) = call.zip(action.definition.listed(&tool)).ok_or_else(|| Halt::from(diverged()))?;
-        self.stack.push(action.name().to_owned());
+        let ((place, call), mode) = call.zip(action.definition.mode_of(&tool)).ok_or_else(|| Halt::from(diverged()))?;
         if !matches!(call.outcome, Outcome::Approved) {
-            return self.replay(&call).await;
+            return self.hand_over(&call).await;
         }
         (self.asked, self.revising) = (call.asked.clone(), Some((place, call)));
         self.call(ROOT, &tool, &input, mode).await

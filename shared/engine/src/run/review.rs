@@ -8,7 +8,8 @@ use remit_authority::{Access, Auth, Operation, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, Time, limits};
 use remit_connections::Connection;
-use remit_record::credential::{Credential, Scope};
+use remit_record::Filed;
+use remit_record::credential::Credential;
 use remit_record::execution::{
     Approval, ApprovalKind, ExecutionId, Frame, Journal, Outcome, Review, ReviewStatus, Step,
 };
@@ -200,9 +201,9 @@ fn check_sender_is_done(step: &Step, now: Time) -> Result<()> {
 
 fn check_approver(journal: &Journal, step: &Step, by: &Auth) -> Result<()> {
     let opening = journal.opening();
-    let mut strict = step.decision.flags().filter(|flag| !flag.self_approval).peekable();
-    let may_confirm = opening.credential.scope != Scope::Api && strict.peek().is_none();
-    let asked = (opening.credential.subject == by.subject && !may_confirm) || opening.rerunner() == Some(&by.subject);
+    let mut strict = step.decision.flags().filter(|flag| !flag.self_approval);
+    let asked = (opening.credential.subject == by.subject && !opening.may_confirm(step))
+        || [opening.rerunner(), opening.sender.as_ref()].contains(&Some(&by.subject));
     // Work that goes on as theirs is their request, as far as their own layer is concerned.
     let adopted = journal.adopter().is_some_and(|adopter| adopter.subject == by.subject);
     if asked || (adopted && strict.any(|flag| flag.layer == by.principal)) {

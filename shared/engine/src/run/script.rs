@@ -1,29 +1,33 @@
-//! Running a tool's script, and turning each of its requests into a step.
+//! Running an action in its frame. For a tool that means running its script, and
+//! turning each of its requests into a step.
 
 use chrono::SecondsFormat;
 use remit_authority::{Access, Decision, Operation, resource};
-use remit_base::{Error, Result, json};
+use remit_base::{Code, Error, Result, Time};
 use remit_ledger::{Currency, Posting};
 use remit_record::Version;
-use remit_record::action::{Action, Mode};
-use remit_record::execution::{Frame, Outcome};
+use remit_record::action::{Action, Kind, Mode};
+use remit_record::execution::Frame;
 use remit_sandbox::{Job, Report, Request, Sandbox};
 use serde_json::{Value, json};
 
 use super::ledger::{Read, Write};
-use super::replay::diverged;
+use super::program::Program;
+use super::recorded::diverged;
 use super::{Flow, Run, in_time};
+use crate::SessionAsk;
 
 enum Intent {
     Call(String, Value, Mode),
     Read(Read),
     Write(Write),
     External(String, Value),
+    Session(SessionAsk),
 }
 
 impl Run {
-    /// Runs the frame's script, which has been admitted, from its top to its end.
-    pub(super) async fn run_tool(&mut self, frame: Frame, tool: &Version<Action>, input: &Value) -> Flow {
+    /// Runs the frame's action, which has been admitted, from its top to its end.
+    pub(super) async fn run_action(&mut self, frame: Frame, tool: &Version<Action>, input: &Value) -> Flow {
         self.journal.refer(frame, &tool.definition.references, input, None)?;
         if let Err(error) = tool.definition.check_input(input) {
             return Ok(Err(error));
@@ -31,7 +35,16 @@ impl Run {
         self.claim_key(self.journal.root().with_frame(frame), input)?;
         self.begun = true;
         self.stack.push(tool.name().to_owned());
-        let flow = self.converse(frame, tool, input).await;
+        let flow = match tool.definition.kind {
+            Kind::Agent => {
+                let outer = self.words.take();
+                let flow = Box::pin(self.turn(frame, tool, input)).await;
+                self.words = outer;
+                flow
+            }
+            Kind::Skill => Ok(tool.definition.load_skill(input)),
+            Kind::Tool | Kind::McpServer => self.run_script(frame, tool, input).await,
+        };
         self.stack.pop();
         if let Ok(Ok(output)) = &flow {
             self.journal.refer(frame, &tool.definition.references, input, Some(output))?;
@@ -39,82 +52,100 @@ impl Run {
         flow
     }
 
-    async fn converse(&mut self, frame: Frame, tool: &Version<Action>, input: &Value) -> Flow {
-        let (clock, deadline) = (self.clock.clone(), self.deadline);
+    async fn run_script(&mut self, frame: Frame, tool: &Version<Action>, input: &Value) -> Flow {
         self.check_deadline()?;
         if self.sandbox.is_none() {
-            self.sandbox = Some(in_time(&clock, deadline, self.engine.sandboxes.take()).await?);
+            self.sandbox = Some(in_time(&self.clock, self.deadline, self.engine.sandboxes.take()).await?);
         }
-        let job = Job {
-            name: tool.name().to_owned(),
-            source: tool.definition.source(),
+        let (job, mut requests) =
+            (self.job(frame, tool.name(), tool.definition.source(), input, self.journal.first_run(frame)), 0);
+        let outcome = self.converse(frame, job, &mut requests, None).await?;
+        if self.journal.asked(frame, requests).is_some() { Err(diverged().into()) } else { Ok(outcome) }
+    }
+
+    pub(super) fn job(&self, frame: Frame, name: &str, source: String, input: &Value, now: Time) -> Job {
+        Job {
+            name: name.to_owned(),
+            source,
             input: Some(input.clone()),
             execution_id: self.journal.root().with_frame(frame).to_string(),
-            now_millis: self.journal.first_run(frame).timestamp_millis(),
+            now_millis: now.timestamp_millis(),
             scheduled_for: self
                 .journal
                 .opening()
                 .scheduled_for()
                 .map(|time| time.to_rfc3339_opts(SecondsFormat::Secs, true)),
-        };
-        self.sandbox()?.start(job).await?;
+        }
+    }
+
+    /// `requests` counts the frame's. A program has a sandbox and a log of its own.
+    pub(super) async fn converse(
+        &mut self,
+        frame: Frame,
+        job: Job,
+        requests: &mut usize,
+        mut program: Option<&mut Program>,
+    ) -> Flow {
+        let (clock, deadline) = (self.clock.clone(), self.deadline);
+        self.sandbox(&mut program)?.start(job).await?;
         // The script is told less than the record keeps, so an error that it lets through is taken from here.
         let mut errors: Vec<Option<Error>> = Vec::new();
         let mut logged_before = self.journal.logs(frame);
-        let outcome = loop {
-            match in_time(&clock, deadline, self.sandbox()?.next()).await? {
+        loop {
+            let report = match in_time(&clock, deadline, self.sandbox(&mut program)?.next()).await {
+                // It takes no other script with it.
+                Err(error) if program.is_some() && error.code == Code::ScriptTimeout => Report::Failed(error),
+                report => report?,
+            };
+            match report {
+                Report::Logged(line) if let Some(program) = &mut program => program.log.push(line),
                 Report::Logged(_) if logged_before > 0 => logged_before -= 1,
                 Report::Logged(line) => self.journal.log(frame, line)?,
                 Report::Asked(request) => {
-                    let result = self.answer(frame, errors.len(), request).await?;
+                    let result = match self
+                        .recorded(frame, requests, &json!([request.method, request.arguments.as_ref().ok()]))
+                        .await?
+                    {
+                        Some(result) => result,
+                        None => Box::pin(self.perform(frame, request, program.is_some())).await?,
+                    };
                     let now = self
                         .journal
-                        .asked(frame, errors.len())
+                        .asked(frame, *requests - 1)
                         .ok_or_else(|| Error::internal("a request left no step"))?
                         .1
                         .at;
                     errors.push(result.as_ref().err().cloned());
-                    self.sandbox()?
+                    self.sandbox(&mut program)?
                         .answer(result.map_err(|error| Error { detail: None, ..error }), now.timestamp_millis())
                         .await?;
                 }
-                Report::Returned(output) => break Ok(output),
-                Report::Failed(error) => break Err(error),
+                Report::Returned(output) => return Ok(Ok(output)),
+                Report::Failed(error) => return Ok(Err(error)),
                 Report::Rethrew(request) => {
-                    break Err(errors
+                    return Ok(Err(errors
                         .get(request)
                         .cloned()
                         .flatten()
-                        .ok_or_else(|| Error::internal("the sandbox named an unknown error"))?);
+                        .ok_or_else(|| Error::internal("the sandbox named an unknown error"))?));
                 }
-            }
-        };
-        if self.journal.asked(frame, errors.len()).is_some() { Err(diverged().into()) } else { Ok(outcome) }
-    }
-
-    /// Answers the script's request of this number: from the record, if it was made before.
-    async fn answer(&mut self, frame: Frame, number: usize, request: Request) -> Flow {
-        let asked = json::digest(&json!([request.method, request.arguments.as_ref().ok()]))[..32].to_owned();
-        match self.journal.asked(frame, number).map(|(place, step)| (place, step.clone())) {
-            Some((_, step)) if step.asked.as_ref() != Some(&asked) => Err(diverged().into()),
-            Some((_, step)) if !matches!(step.outcome, Outcome::Approved | Outcome::Dispatched) => {
-                self.replay(&step).await
-            }
-            open => {
-                (self.asked, self.revising) = (Some(asked), open);
-                Box::pin(self.perform(frame, request)).await
             }
         }
     }
 
-    fn sandbox(&mut self) -> Result<&mut Sandbox> {
-        self.sandbox.as_mut().ok_or_else(|| Error::internal("the call tree has no sandbox"))
+    fn sandbox<'a>(&'a mut self, program: &'a mut Option<&mut Program>) -> Result<&'a mut Sandbox> {
+        let own = program.as_mut().map(|program| &mut program.sandbox);
+        own.or(self.sandbox.as_mut()).ok_or_else(|| Error::internal("the call tree has no sandbox"))
     }
 
-    async fn perform(&mut self, frame: Frame, request: Request) -> Flow {
-        self.make_room().await?;
-        let (operation, resource, intent) = read(&request)?;
+    async fn perform(&mut self, frame: Frame, request: Request, in_program: bool) -> Flow {
+        let (operation, resource, mut intent) = read(&request)?;
+        if in_program && request.method != "call" {
+            intent = Err(Error::new(Code::AccessDenied, "it is denied to a program, which can only use remit.call"));
+        }
         match intent {
+            Ok(Intent::Call(name, input, _)) if in_program => self.call_from_program(frame, &name, &input).await,
+            Ok(Intent::Session(ask)) => Box::pin(self.use_session(frame, &ask)).await,
             Ok(Intent::Call(name, input, mode)) => {
                 self.reload(std::slice::from_ref(&name)).await?;
                 self.call(frame, &name, &input, mode).await
@@ -152,6 +183,12 @@ fn read(request: &Request) -> Result<(Operation, &'static str, Result<Intent>)> 
     let external = || Ok(Intent::External(text(0, "the operation")?, input()?));
     let balance =
         || Ok(Intent::Read(Read::Balance(text(0, "the account")?, Currency::try_from(text(1, "the currency")?)?)));
+    let session = || {
+        text(0, "the session's id")?
+            .parse()
+            .map_err(|_| Error::invalid_input("the session's id is not one that `open` gave"))
+    };
+    let send = || Ok(Intent::Session(SessionAsk::Send { id: session()?, input: input()?, idempotency_key: None }));
     Ok(match request.method.as_str() {
         "call" => (Operation::Invoke, resource::ACTIONS, call(Mode::Call)),
         "start" => (Operation::Invoke, resource::ACTIONS, call(Mode::Start)),
@@ -163,6 +200,13 @@ fn read(request: &Request) -> Result<(Operation, &'static str, Result<Intent>)> 
         ),
         "ledger.void" => {
             (Operation::Delete, resource::TRANSACTION, text(0, "the id").map(Write::Void).map(Intent::Write))
+        }
+        "sessions.open" => {
+            (Operation::Insert, resource::SESSIONS, text(0, "the agent").map(SessionAsk::Open).map(Intent::Session))
+        }
+        "sessions.send" => (Operation::Update, resource::SESSIONS, send()),
+        "sessions.close" => {
+            (Operation::Delete, resource::SESSIONS, session().map(SessionAsk::Close).map(Intent::Session))
         }
         "ledger.balance" => (Operation::Select, resource::BALANCE, balance()),
         "ledger.account" => {

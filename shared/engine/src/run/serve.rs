@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use remit_base::{Code, Error, Result, text};
-use remit_record::action::{self, Action, Kind};
+use remit_record::Version;
+use remit_record::action::{self, Action, Kind, Mode, PROGRAM_TOOL};
 use remit_record::execution::{Execution, ExecutionId, McpRequest, Outcome, Status, Step};
-use remit_record::{State, Version};
 use serde_json::{Value, json};
 
 use super::doors::{Door, detached};
@@ -20,6 +20,10 @@ pub enum Ask {
     Describe,
     ListTools,
     CallTool(String),
+    /// All of them, or the one of this name.
+    ListSkills(Option<String>),
+    /// A skill, and one of its files.
+    ReadSkill(String, String),
     /// How far a task has got.
     Poll(String),
     Cancel(String),
@@ -28,7 +32,7 @@ pub enum Ask {
 pub struct Served {
     pub answer: Answer,
     pub server: Option<Arc<Version<Action>>>,
-    /// For `ListTools`.
+    /// What `ListTools` or `ListSkills` found.
     pub tools: Vec<Arc<Version<Action>>>,
     /// For `ListTools`: whether a call of one of them may be left waiting.
     pub may_wait: bool,
@@ -88,7 +92,7 @@ impl Engine {
 }
 
 impl Run {
-    async fn serve(
+    pub(super) async fn serve(
         &mut self,
         server: &Version<Action>,
         ask: &Ask,
@@ -104,23 +108,41 @@ impl Run {
             Ask::Invalid(error) => Err(error.clone()),
             Ask::Describe => Ok(json!({})),
             Ask::ListTools => {
-                *tools = self.offered_tools(server).await?;
-                // Versions never change, so these say exactly what the agent was shown.
-                Ok(
-                    json!({"tools": tools.iter().map(|tool| json!({"name": tool.name(), "version": tool.number})).collect::<Vec<_>>()}),
-                )
+                *tools = self.offered(server.definition.tool_names()).await?;
+                Ok(json!({"tools": versions(tools)}))
+            }
+            Ask::ListSkills(only) => {
+                *tools = self
+                    .offered(
+                        server.definition.skills.iter().filter(|name| only.as_ref().is_none_or(|only| only == *name)),
+                    )
+                    .await?;
+                if only.is_some() && tools.is_empty() {
+                    Err(no_resource())
+                } else {
+                    Ok(json!({"skills": versions(tools)}))
+                }
+            }
+            Ask::ReadSkill(skill, _) if !server.definition.skills.contains(skill) => Err(no_resource()),
+            Ask::ReadSkill(skill, file) => {
+                self.reload(std::slice::from_ref(skill)).await?;
+                self.server_flags.clear();
+                self.asked = Some(Mode::Call.to_string());
+                let loaded = self.call(ROOT, skill, &json!({"file": file}), Mode::Call).await?;
+                loaded.map_err(|error| if error.code == Code::NotFound { no_resource() } else { error })
             }
             Ask::Poll(id) => self.attend(id, false).await?,
             Ask::Cancel(id) => self.attend(id, true).await?,
-            Ask::CallTool(tool) => match server.definition.listed(tool) {
-                None => Err(Error::new(
+            Ask::CallTool(tool) => match server.definition.mode_of(tool) {
+                None if !(server.definition.programs && tool == PROGRAM_TOOL) => Err(Error::new(
                     Code::UnknownTool,
                     format!("the server {} has no tool {}", text::quote(server.name()), text::quote(tool)),
                 )),
-                Some(_) if server.definition.require_intent && !has_intent => {
+                _ if server.definition.require_intent && !has_intent => {
                     Err(Error::invalid_input("the argument `intent` is required")
                         .hint("Call again with one sentence on why you are making the call."))
                 }
+                None => Box::pin(self.serve_program(input)).await?,
                 Some(mode) => {
                     self.asked = Some(mode.to_string());
                     self.call(ROOT, tool, input, mode).await?
@@ -129,15 +151,18 @@ impl Run {
         })
     }
 
-    /// Leaves out only the tools that no arguments could get through.
-    async fn offered_tools(&self, server: &Version<Action>) -> Result<Vec<Arc<Version<Action>>>> {
-        let names: Vec<String> = server.definition.tool_names().cloned().collect();
+    /// Leaves out only the tools or skills that no arguments could get through.
+    pub(super) async fn offered(&self, names: impl Iterator<Item = &String>) -> Result<Vec<Arc<Version<Action>>>> {
+        let names: Vec<String> = names.cloned().collect();
         let listed =
             in_time(&self.clock, self.deadline, self.engine.record().exempt().several::<Action>(&names)).await?;
         let (at, chain) = (self.clock.now(), self.authority.chain(&self.stack));
         let reachable =
             |name: &str| chain.foresee(&action::invocation(name, None), true, at).refusing_layer().is_none();
-        Ok(listed.into_iter().filter(|tool| tool.state == State::Active && reachable(tool.name())).collect())
+        Ok(listed
+            .into_iter()
+            .filter(|tool| super::call::require_callable(tool).is_ok() && reachable(tool.name()))
+            .collect())
     }
 
     /// Polls or cancels a task, if its tool could still be called with the same arguments.
@@ -150,7 +175,9 @@ impl Run {
         // An agent may well pass the id of the request that started the task.
         let found = match found
             .as_ref()
-            .filter(|request| request.mcp_request().is_some())
+            .filter(|request| {
+                request.mcp_request().is_some_and(|request| request.name.as_deref() != Some(PROGRAM_TOOL))
+            })
             .and_then(|request| request.steps().find_map(Step::started))
         {
             Some(started) => in_time(&self.clock, self.deadline, record.exempt().execution(started)).await?,
@@ -164,7 +191,10 @@ impl Run {
         let ruling = self.authority.chain(&self.stack).decide_step(&access, true, at);
         // Stopping one's own work takes no more than the server itself.
         if !cancel {
-            if let Err(error) = self.require_listed(&tool).and(ruling.permit) {
+            let offers_programs =
+                self.authority.action(&self.stack[0]).is_some_and(|server| server.definition.programs);
+            let offered = if tool == PROGRAM_TOOL && offers_programs { Ok(()) } else { self.require_listed(&tool) };
+            if let Err(error) = offered.and(ruling.permit) {
                 return self.refuse(ROOT, at, &access, ruling.decision, error);
             }
             self.record(ROOT, at, &access, ruling.decision, Outcome::Admitted)?;
@@ -180,7 +210,8 @@ impl Run {
     /// The tool of a task that this subject made through this server. What that tool called in turn is
     /// no task: its results were never the agent's to see.
     fn tool_of(&self, task: &Execution) -> Option<String> {
-        let is_own = task.opening().credential.subject == self.journal.opening().credential.subject;
+        let is_own = task.opening().credential.subject == self.journal.opening().credential.subject
+            && task.opening().replay.is_none();
         match task.call_path().as_slice() {
             [server, ..] if !is_own || self.stack.first() != Some(&server.action) => None,
             [_] => {
@@ -190,4 +221,13 @@ impl Run {
             _ => None,
         }
     }
+}
+
+/// Versions never change, so these say exactly what the agent was shown.
+fn versions(offered: &[Arc<Version<Action>>]) -> Value {
+    offered.iter().map(|each| json!({"name": each.name(), "version": each.number})).collect()
+}
+
+pub fn no_resource() -> Error {
+    Error::new(Code::InvalidParams, "the server has no such skill or resource")
 }

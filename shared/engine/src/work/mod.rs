@@ -4,6 +4,7 @@
 mod events;
 mod rerun;
 mod schedules;
+pub(crate) mod sessions;
 
 use std::time::Duration;
 
@@ -17,6 +18,7 @@ use remit_record::execution::{ExecutionId, Journal, Opening, Start, Starter};
 use remit_record::work::Job;
 use remit_store::{Commit, Failure};
 use serde_json::Value;
+pub use sessions::SessionAsk;
 
 use crate::Engine;
 
@@ -46,6 +48,7 @@ impl Worker {
     pub async fn handle(&self, body: &str) -> Result<()> {
         match serde_json::from_str(body).map_err(|_| Error::new(Code::InvalidRequest, "the message is not a job"))? {
             Job::Run(id) => self.engine.resume(id.root(), self.alone_since).await,
+            Job::Session { id, note } => self.engine.advance_session(id, note).await,
             Job::Event(id) => self.engine.fan_out(id).await,
             Job::Schedule { action, id } => self.engine.fire(&action, &id).await,
         }
@@ -109,14 +112,5 @@ impl Engine {
 /// For work with no caller, whose chain begins with its action.
 fn own_opening(action: &str, origin: Origin, by: Starter, hops: usize, trace_id: Option<String>) -> Opening {
     let (credential, start) = (Credential::of_action(action), Start::by(by, hops));
-    Opening {
-        principal: credential.subject.clone(),
-        credential,
-        origin,
-        trace_id,
-        session: None,
-        mcp: None,
-        start: Some(start),
-        preview: false,
-    }
+    Opening { trace_id, start: Some(start), ..Opening::new(credential.subject.clone(), credential, origin) }
 }

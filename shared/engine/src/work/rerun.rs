@@ -32,7 +32,7 @@ impl Engine {
                 trace_id: opening.trace_id.clone(),
                 session: None,
             };
-            return Ok(self.enter(call, Door::Rerun(rerun, opening.origin)).await);
+            return Ok(self.enter(call, Door::Rerun(rerun, old.origin())).await);
         };
 
         // The requester's layer stays out of the chain, so this is all that holds them.

@@ -13,7 +13,7 @@ const REFERENCES: usize = 64;
 
 /// Fails when the tool cannot be offered over MCP, as when it has an `intent` of its own.
 pub fn offered_schema(tool: &Action, required: bool) -> Result<Value> {
-    let mut original = tool.input_schema.as_ref().map_or_else(|| json!({}), |schema| schema.document.clone());
+    let mut original = tool.schema();
     let refuse = |cause| {
         Error::invalid_definition(format!("the tool {} cannot be offered over MCP: {cause}", text::quote(&tool.name)))
     };

@@ -1,22 +1,24 @@
-//! An action: a versioned definition of a tool or an MCP server, with policies of its own.
+//! An action: a versioned definition of a tool, an agent, a skill or an MCP server, with policies of its own.
 
+mod built_in;
+mod check;
 pub mod intent;
 mod listed;
+pub mod model;
 mod schema;
+pub mod skill;
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 pub use listed::{Listed, Mode};
 use remit_authority::resource::Pattern;
-use remit_authority::{
-    Access, Budget, Effect, Formula, Layer, Operation, Policy, check_budgets, check_policies, resource,
-};
+use remit_authority::{Access, Budget, Effect, Formula, Layer, Operation, Policy, resource};
 use remit_base::{Error, Result, limits, text, words};
 use remit_store::{Key, Write};
 pub use schema::InputSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use crate::work::{self, Schedule, Trigger};
@@ -24,12 +26,25 @@ use crate::{Client, Noun, Record, State, Version};
 
 /// The tool with which an MCP client that has no tasks asks after queued work.
 pub const STATUS_TOOL: &str = "check_status";
+/// The tools that an agent has of its own. A server can have the first too.
+pub const PROGRAM_TOOL: &str = "run_program";
+pub const SKILL_TOOL: &str = "load_skill";
+pub const MEMORY_TOOLS: [&str; 3] = ["search_memory", "save_memory", "delete_memory"];
 const PRINCIPAL_PREFIX: &str = "arn:remit:::action/";
 
 words! {
     pub enum Kind {
         Tool = "Tool",
         McpServer = "McpServer",
+        Agent = "Agent",
+        Skill = "Skill",
+    }
+}
+
+words! {
+    pub enum Recall {
+        PerSubject = "PER_SUBJECT",
+        Shared = "SHARED",
     }
 }
 
@@ -65,6 +80,34 @@ pub struct Action {
     /// The values that its executions can be found by.
     #[serde(default, deserialize_with = "remit_base::json::or_default", skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<Formula>,
+    /// An agent's, or the body of a skill.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<model::Model>,
+    #[serde(default, deserialize_with = "remit_base::json::or_default", skip_serializing_if = "Vec::is_empty")]
+    pub skills: Vec<String>,
+    /// An agent's. Without it, the agent runs in sessions alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    callable: Option<bool>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub sessions: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<Recall>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub programs: bool,
+    /// Exchanges with the model in one turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_rounds: Option<std::num::NonZeroUsize>,
+    /// Read and written by the model in one turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<std::num::NonZeroU64>,
+    /// A skill's, apart from its name and description.
+    #[serde(default, deserialize_with = "remit_base::json::or_default", skip_serializing_if = "Map::is_empty")]
+    pub frontmatter: Map<String, Value>,
+    /// A skill's further files, by path.
+    #[serde(default, deserialize_with = "remit_base::json::or_default", skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, String>,
     #[serde(skip)]
     effective: Derived<Arc<[Policy]>>,
 }
@@ -132,53 +175,6 @@ pub fn invocation(name: &str, input: Option<&Value>) -> Access {
 }
 
 impl Action {
-    /// Everything that can be checked without the other definitions or a sandbox.
-    pub fn check(&self) -> Result<()> {
-        check_name(&self.name)?;
-        let misplaced = match self.kind {
-            Kind::Tool => vec![
-                ("requireIntent", !self.require_intent),
-                ("mode", self.tools.iter().any(|tool| tool.mode == Mode::Start)),
-            ],
-            Kind::McpServer => vec![
-                ("script", self.script.is_some()),
-                ("inputSchema", self.input_schema.is_some()),
-                ("destructive", self.destructive),
-                ("operation", self.operation.is_some()),
-                ("references", !self.references.is_empty()),
-                ("triggers", !self.triggers.is_empty()),
-                ("schedules", !self.schedules.is_empty()),
-            ],
-        };
-        if let Some((key, _)) = misplaced.iter().find(|(_, present)| *present) {
-            return Err(Error::invalid_definition(format!("`{key}` does not belong to the kind {}", self.kind)));
-        }
-        if self.kind == Kind::Tool && self.script.is_some() == self.operation.is_some() {
-            return Err(Error::invalid_definition(
-                "a tool needs a `script`, a `scriptFile` or an `operation`, and only one",
-            ));
-        }
-        limits::check_size("the script", self.script.as_ref().map_or(0, String::len), limits::SCRIPT_BYTES)?;
-        limits::check_count("listed tools", self.tools.len(), limits::TOOLS_PER_ACTION)?;
-        let mut seen = HashSet::new();
-        if self.kind == Kind::McpServer && self.listed(STATUS_TOOL).is_some() {
-            return Err(Error::invalid_definition(format!(
-                "a server cannot list a tool named `{STATUS_TOOL}`, which is built in"
-            )));
-        }
-        for tool in self.tool_names() {
-            check_name(tool).map_err(|error| error.within("tools"))?;
-            if !seen.insert(tool) {
-                return Err(Error::invalid_definition(format!("`tools` lists {} twice", text::quote(tool))));
-            }
-        }
-        self.input_schema.iter().try_for_each(InputSchema::check)?;
-        work::check(self)?;
-        check_references(&self.references)?;
-        check_budgets(&self.budgets)?;
-        check_policies(&self.policies)
-    }
-
     /// A tool that is one operation runs as the script that performs it.
     pub fn source(&self) -> String {
         let performing =
@@ -190,8 +186,33 @@ impl Action {
         self.tools.iter().map(|tool| &tool.name)
     }
 
-    pub fn listed(&self, name: &str) -> Option<Mode> {
+    /// Its tools and its skills.
+    pub fn listed_names(&self) -> impl Iterator<Item = &String> {
+        self.tool_names().chain(&self.skills)
+    }
+
+    /// How it offers a tool.
+    pub fn mode_of(&self, name: &str) -> Option<Mode> {
         self.tools.iter().find(|tool| tool.name == name).map(|tool| tool.mode)
+    }
+
+    pub fn lists(&self, name: &str) -> bool {
+        self.listed_names().any(|listed| listed == name)
+    }
+
+    pub fn is_callable(&self) -> bool {
+        self.callable != Some(false)
+    }
+
+    /// What a caller is told that it takes.
+    pub fn schema(&self) -> Value {
+        match &self.input_schema {
+            Some(schema) => schema.document.clone(),
+            None if self.kind == Kind::Agent => {
+                json!({"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]})
+            }
+            None => json!({}),
+        }
     }
 
     /// Whether it, or anything that it reaches, could have to wait for a person.
@@ -204,12 +225,12 @@ impl Action {
             }),
             Effect::Deny => false,
         };
-        self.destructive || !self.tools.is_empty() || self.policies.iter().any(holds)
+        self.destructive || self.kind == Kind::Agent || !self.tools.is_empty() || self.policies.iter().any(holds)
     }
 
     /// Whether it runs with no caller, and so on its own authority.
     pub fn starts_itself(&self) -> bool {
-        !(self.triggers.is_empty() && self.schedules.is_empty())
+        self.sessions || !(self.triggers.is_empty() && self.schedules.is_empty())
     }
 
     /// Whether the script could be given this input.
@@ -219,6 +240,11 @@ impl Action {
         }
         // Numbers can grow when they are written out, so a body within the limit does not settle this.
         limits::check_size("the input", input.to_string().len(), limits::PAYLOAD_BYTES)?;
+        // A trigger's input is its event.
+        let takes_a_message = self.kind == Kind::Agent && self.input_schema.is_none() && self.triggers.is_empty();
+        if takes_a_message && input["message"].as_str().is_none_or(|message| message.trim().is_empty()) {
+            return Err(Error::invalid_input("the input needs a `message`, as a string"));
+        }
         self.input_schema.iter().try_for_each(|schema| schema.validate(input))
     }
 
@@ -228,7 +254,15 @@ impl Action {
             let listed = |tool: &String| {
                 Policy::allow(format!("lists {tool}"), &[Operation::Select, Operation::Invoke], resource::action(tool))
             };
-            self.policies.iter().cloned().chain(self.tool_names().map(listed)).collect()
+            let sessions = (!self.tools.is_empty()).then(|| Policy {
+                resources: self.tool_names().map(|name| resource::sessions(name).into()).collect(),
+                ..Policy::allow(
+                    "sessions with what it lists",
+                    &[Operation::Insert, Operation::Update, Operation::Delete],
+                    "",
+                )
+            });
+            self.policies.iter().cloned().chain(self.listed_names().map(listed)).chain(sessions).collect()
         })
     }
 }

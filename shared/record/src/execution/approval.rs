@@ -1,20 +1,16 @@
 //! What waits for a person: an approval, or the reconciliation of an unknown outcome. The step is the
 //! truth. Each commit that changes one also writes a copy, by which it is listed and found.
 
-use remit_authority::{Access, Chain, Operation, Sealed, resource};
-use remit_base::{Error, Result, Time, limits, words};
-use remit_store::{Key, Range, Write};
+use remit_authority::{Access, Chain, Operation, resource};
+use remit_base::{Result, Time, limits, words};
+use remit_store::{Key, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::tree::Tree;
-use super::{ExecutionId, Place, Step, lists};
-use crate::page::foreign_cursor;
-use crate::{Page, PageRequest, Record};
-
-const ROUND: usize = 100;
-const ROUNDS_PER_PAGE: usize = 20;
+use super::{ExecutionId, Outcome, Place, Step, lists};
+use crate::{Filed, Page, PageRequest, Record};
 
 words! {
     pub enum ApprovalKind {
@@ -48,6 +44,9 @@ pub struct Review {
     /// Why an outcome is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// What the model said as it chose this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intent: Option<String>,
     pub by: Option<String>,
     pub at: Option<Time>,
     pub note: Option<String>,
@@ -63,6 +62,7 @@ impl Review {
             amount,
             currency,
             cause: None,
+            intent: None,
             by: None,
             at: None,
             note: None,
@@ -91,6 +91,11 @@ pub struct Approval {
     pub policy: Option<String>,
     /// Why it stopped, in words.
     pub reason: String,
+    /// What became of an approved step that was then refused, or failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<remit_base::Code>,
+    /// Whether the requester may approve it too.
+    pub self_approval: bool,
     pub operation: Operation,
     pub resource: String,
     /// The agent's own words.
@@ -106,16 +111,23 @@ impl Approval {
                 kind,
                 execution: tree.root.with_frame(frame),
                 step: number,
-                requester: credential.subject.clone(),
+                requester: tree.opening.beneficiary().clone(),
                 requester_name: credential.name.clone(),
                 agent: credential.agent().map(str::to_owned),
                 decider_name: review.by.as_ref().and_then(|by| tree.names.get(by)).cloned(),
                 reason: review.cause.clone().unwrap_or_else(|| step.decision.reason_to_wait()),
                 action: tree.nodes[frame].beginning.action.clone(),
                 policy: step.decision.flags().find_map(|layer| layer.policy.clone()),
+                failure: match &step.outcome {
+                    Outcome::Denied(error) | Outcome::Failed(error) if review.status == ReviewStatus::Approved => {
+                        Some(error.code)
+                    }
+                    _ => None,
+                },
+                self_approval: tree.opening.may_confirm(step),
                 operation: step.operation,
                 resource: step.resource.clone(),
-                intent: tree.opening.intent().cloned(),
+                intent: review.intent.as_ref().or(tree.opening.intent()).cloned(),
                 review,
             })
         })
@@ -131,35 +143,29 @@ impl Approval {
         Access::new(operation, resource::APPROVAL, document)
     }
 
-    pub fn key(id: Uuid) -> Key {
-        Key::new(format!("approval#{id}"), "approval")
-    }
-
-    fn position(&self) -> String {
-        format!("{}.{}", lists::time_prefix(self.review.created), self.review.id)
-    }
-
     pub(super) fn write(&self) -> Result<Write> {
         let (item, position) = (Write::put(Self::key(self.review.id), self)?, self.position());
         Ok(item
             .listed(&lists::approvals(None), &position)
             .listed(&lists::approvals(Some(self.review.status)), &position))
     }
-
-    fn sealed(self) -> Sealed<Self> {
-        Sealed::new(self.access(Operation::Select), self)
-    }
 }
 
-fn id_at(position: &str) -> Result<Uuid, Error> {
-    position.split_once('.').and_then(|(_, id)| id.parse().ok()).ok_or_else(foreign_cursor)
+impl Filed for Approval {
+    fn key(id: Uuid) -> Key {
+        Key::new(format!("approval#{id}"), "approval")
+    }
+
+    fn identity(&self) -> (Time, Uuid) {
+        (self.review.created, self.review.id)
+    }
+
+    fn reading(&self) -> Access {
+        self.access(Operation::Select)
+    }
 }
 
 impl Record {
-    pub async fn approval(&self, id: Uuid) -> Result<Option<Sealed<Approval>>> {
-        Ok(self.store.get::<Approval>(&Approval::key(id)).await?.map(Approval::sealed))
-    }
-
     /// In the order they were asked for, leaving out what the chain may not read.
     pub async fn approvals(
         &self,
@@ -169,31 +175,10 @@ impl Record {
         descending: bool,
         request: &PageRequest,
     ) -> Result<Page<Approval>> {
-        request.after.as_deref().map(id_at).transpose()?;
-        let (mut range, mut found) = (Range { descending, ..Range::default() }, Vec::new());
-        let mut reached = request.after.clone();
-        for _ in 0..ROUNDS_PER_PAGE {
-            range.go_on_from(reached);
-            let positions = self.store.list(&[lists::approvals(status)], &range, ROUND).await?;
-            let keys =
-                positions.iter().map(|position| id_at(position).map(Approval::key)).collect::<Result<Vec<_>>>()?;
-            let items = self.store.read(keys.clone()).await?;
-            for key in &keys {
-                let wanted = |approval: &Approval| {
-                    status.is_none_or(|status| status == approval.review.status)
-                        && kind.is_none_or(|kind| kind == approval.kind)
-                };
-                let readable = items
-                    .get::<Approval>(key)?
-                    .filter(wanted)
-                    .and_then(|approval| chain.open(approval.sealed(), self.clock.now()).ok());
-                found.extend(readable.map(|approval| (approval.position(), approval)));
-            }
-            if found.len() > request.first || positions.len() < ROUND {
-                return Ok(request.take(found));
-            }
-            reached = positions.last().cloned();
-        }
-        Ok(Page { nodes: found, has_next: true, end: reached })
+        let wanted = |approval: &Approval| {
+            status.is_none_or(|status| status == approval.review.status)
+                && kind.is_none_or(|kind| kind == approval.kind)
+        };
+        self.filed_on(lists::approvals(status), chain, wanted, descending, request).await
     }
 }

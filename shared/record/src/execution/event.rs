@@ -59,4 +59,7 @@ pub struct Beginning {
     /// The version whose code runs. Absent when a request names no existing action.
     pub version: Option<u64>,
     pub input: Payload,
+    /// A model chose it, or something above it, so its origin is untrusted whatever the tree's is.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chosen: bool,
 }

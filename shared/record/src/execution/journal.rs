@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use remit_authority::Formula;
+use remit_authority::{Formula, Origin};
 use remit_base::{Error, Result, Time, limits, text};
 use remit_store::{Commit, Failure, Key, List, Write};
 use serde_json::Value;
@@ -113,17 +113,19 @@ impl Journal {
         Ok(payload)
     }
 
+    /// `parent` is the calling frame, with the origin of its call.
     pub fn begin(
         &mut self,
         at: Time,
-        parent: Option<Frame>,
+        parent: Option<(Frame, Origin)>,
         action: &str,
         version: Option<u64>,
         input: &Value,
     ) -> Result<Frame> {
         let beginning = Beginning {
             at,
-            parent,
+            parent: parent.map(|(frame, _)| frame),
+            chosen: parent.is_some_and(|(_, origin)| origin != self.opening().origin),
             action: text::cut(action, 2 * limits::NAME_BYTES),
             version,
             input: self.keep(input)?,

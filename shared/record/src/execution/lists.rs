@@ -77,6 +77,10 @@ pub fn approvals(status: Option<ReviewStatus>) -> List {
         .map_or_else(|| List::indexed(TIME, "approvals"), |status| List::indexed(OTHER, format!("approvals#{status}")))
 }
 
+pub fn sessions() -> List {
+    List::indexed(TIME, "sessions")
+}
+
 /// For FAILED and CANCELLED. Most executions succeed, and are found through the other lists.
 pub fn ended_as(status: Status) -> List {
     List::indexed(OTHER, status.as_str())

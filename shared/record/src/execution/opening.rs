@@ -30,12 +30,68 @@ pub struct Opening {
     /// Its writes and starts are checked and recorded, and not applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub preview: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Box<Replay>>,
+    /// Under a turn of an agent session, the subject who sent its input.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sender: Option<String>,
+}
+
+/// What a replay stands in for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Replay {
+    pub of: ExecutionId,
+    /// The original's, whose layer follows the replayer's.
+    pub credential: Credential,
+    /// The actions that were above the original.
+    pub above: Vec<String>,
+    /// What began it, if it was the root of queued work.
+    pub starter: Option<Starter>,
 }
 
 impl Opening {
+    pub fn new(principal: String, credential: Credential, origin: Origin) -> Self {
+        Self {
+            principal,
+            credential,
+            origin,
+            trace_id: None,
+            session: None,
+            mcp: None,
+            start: None,
+            preview: false,
+            replay: None,
+            sender: None,
+        }
+    }
+
+    /// The credential whose claims the actions' layers see.
+    pub fn acting(&self) -> &Credential {
+        self.replay.as_ref().map_or(&self.credential, |replay| &replay.credential)
+    }
+
+    pub fn has_caller(&self) -> bool {
+        !matches!(self.acting().source, crate::credential::Source::Action(_))
+    }
+
+    /// The subject that the work is for, and whose memories its agents have.
+    pub fn beneficiary(&self) -> &String {
+        self.sender.as_ref().unwrap_or(&self.acting().subject)
+    }
+
+    /// What began the root, or what it replays.
+    pub fn starter(&self) -> Option<&Starter> {
+        self.replay.as_ref().map_or(self.start.as_ref().map(|start| &start.by), |replay| replay.starter.as_ref())
+    }
+
     /// The starter's call stack, whose layers come between the caller's and the root's.
     pub fn above(&self) -> &[CallFrame] {
         self.start.as_ref().map_or(&[], |start| &start.above)
+    }
+
+    /// The names of those, or of the ones above what it replays.
+    pub fn actions_above(&self) -> impl Iterator<Item = &String> {
+        self.above().iter().map(|frame| &frame.action).chain(self.replay.iter().flat_map(|replay| &replay.above))
     }
 
     /// The subject whose rerun set this work off, if one did.
@@ -49,12 +105,17 @@ impl Opening {
         self.mcp.as_ref().and_then(|request| request.intent.as_ref()).or_else(|| self.start.as_ref()?.intent.as_ref())
     }
 
+    /// Whether the subject who asked may approve the step themselves.
+    pub fn may_confirm(&self, step: &super::Step) -> bool {
+        self.credential.scope != crate::credential::Scope::Api && step.decision.flags().all(|flag| flag.self_approval)
+    }
+
     pub fn hops(&self) -> usize {
         self.start.as_ref().map_or(0, |start| start.hops)
     }
 
     pub fn scheduled_for(&self) -> Option<Time> {
-        if let Starter::Schedule(time) = self.start.as_ref()?.by { Some(time) } else { None }
+        if let Starter::Schedule(time) = self.starter()? { Some(*time) } else { None }
     }
 }
 
@@ -110,6 +171,13 @@ pub enum Starter {
         cause: Option<ExecutionId>,
     },
     Schedule(Time),
+    Session {
+        id: Uuid,
+        /// Counted from 1.
+        turn: usize,
+        /// The execution that sent its input.
+        cause: Option<ExecutionId>,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ use crate::Record;
 
 pub(super) const INLINE_BYTES: usize = 4096;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Payload {
     Is(Arc<Value>),

@@ -72,7 +72,16 @@ impl Journal {
     /// The writes and starts of a frame that has not ended, its callees' included.
     pub fn effects(&self, frame: Frame) -> usize {
         let steps = self.tree.nodes[frame..].iter().flat_map(|node| node.steps());
-        steps.filter(|step| matches!(step.outcome, Outcome::Wrote(_) | Outcome::Started(_))).count()
+        steps
+            .filter(|step| {
+                matches!(step.outcome, Outcome::Wrote(_) | Outcome::Started(_))
+                    && step.resource != remit_authority::resource::AGENT_MEMORY
+            })
+            .count()
+    }
+
+    pub fn has_step_on(&self, resource: &str) -> bool {
+        self.tree.nodes.iter().flat_map(|node| node.steps()).any(|step| step.resource == resource)
     }
 
     /// The step that answered the frame's request of this number, counted from 0.

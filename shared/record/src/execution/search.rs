@@ -21,8 +21,8 @@ pub struct Filter {
     pub reference: Option<String>,
     pub session_id: Option<String>,
     pub trace_id: Option<String>,
-    /// A reference, a trace id or a session id.
-    pub label: Option<String>,
+    /// Any of these as a reference, a trace id or a session id.
+    pub labels: Vec<String>,
     pub status: Option<Status>,
     pub principal: Option<String>,
     pub subject: Option<String>,
@@ -43,8 +43,11 @@ impl Filter {
             Self { reference: Some(value), .. } => vec![lists::reference(value)],
             Self { trace_id: Some(id), .. } => vec![lists::trace(id)],
             Self { session_id: Some(id), .. } => vec![lists::session(id)],
-            Self { label: Some(label), .. } => {
-                vec![lists::reference(label), lists::trace(label), lists::session(label)]
+            Self { labels, .. } if !labels.is_empty() => {
+                let distinct = labels.iter().collect::<std::collections::BTreeSet<_>>().into_iter();
+                distinct
+                    .flat_map(|label| [lists::reference(label), lists::trace(label), lists::session(label)])
+                    .collect()
             }
             Self { status: Some(status @ (Status::Failed | Status::Cancelled)), .. } => vec![lists::ended_as(*status)],
             Self { subject: Some(subject), .. } | Self { party: Some(subject), .. } => {
@@ -63,7 +66,7 @@ impl Filter {
         let mut labels = execution.references().iter().chain(session).chain(&opening.trace_id);
         self.action_id.is_none_or(|id| id == action::id(&beginning.action))
             && same(&self.session_id, session)
-            && self.label.as_ref().is_none_or(|wanted| labels.any(|label| label == wanted))
+            && (self.labels.is_empty() || labels.any(|label| self.labels.contains(label)))
             && (same(&self.party, Some(&opening.principal)) || same(&self.party, Some(&opening.credential.subject)))
             && (!self.requests_only || execution.mcp_request().is_some())
             && self.reference.as_ref().is_none_or(|value| execution.references().contains(value))
@@ -77,9 +80,10 @@ impl Filter {
 
     /// The stretch of the list to walk. It takes in the cursor's own position, which may have more to give.
     fn range(&self, after: Option<&str>, descending: bool) -> Result<Range> {
-        for label in [&self.session_id, &self.trace_id, &self.label, &self.principal, &self.subject, &self.party]
+        for label in [&self.session_id, &self.trace_id, &self.principal, &self.subject, &self.party]
             .into_iter()
             .flatten()
+            .chain(&self.labels)
         {
             limits::check_size("a value to search by", label.len(), limits::LABEL_BYTES)?;
         }

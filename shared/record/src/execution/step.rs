@@ -33,6 +33,50 @@ pub struct Step {
     pub dispatch: Option<Dispatch>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reconciliation: Option<Review>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exchange: Option<Exchange>,
+    /// The memories and skills that it gave a model.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uses: Vec<Use>,
+}
+
+/// What is known of a model's reply without loading it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Exchange {
+    pub usage: Usage,
+    pub reasoned: bool,
+}
+
+/// Tokens, as the model's server reported them.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub input: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
+        Self { input: self.input.saturating_add(other.input), output: self.output.saturating_add(other.output) }
+    }
+
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Use {
+    pub kind: UseKind,
+    pub id: Uuid,
+    pub version: u64,
+}
+
+remit_base::words! {
+    pub enum UseKind {
+        Memory = "MEMORY",
+        Skill = "SKILL",
+    }
 }
 
 /// A write to an outside system, as it was put on record before it was sent.
@@ -82,6 +126,12 @@ pub enum Outcome {
 }
 
 impl Step {
+    /// In place of a resource, for the steps that no policy governs: all that a model is given at the start
+    /// of a turn, one exchange with it, and the end of a program.
+    pub const PROMPT: &str = "agent.Prompt";
+    pub const MODEL: &str = "agent.Model";
+    pub const PROGRAM: &str = "agent.Program";
+
     /// Whether more will become of it. A tree has at most one such step.
     pub fn is_open(&self) -> bool {
         matches!(self.outcome, Outcome::AwaitingApproval | Outcome::Approved) || self.is_unsettled()

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use remit_authority::{Access, Operation, Sealed};
+use remit_authority::{Access, Operation, Origin, Sealed};
 use remit_base::{Code, Error, Result, Time};
 
 use super::tree::{Node, Tree};
-use super::{Beginning, CallFrame, ExecutionId, Frame, Happening, McpRequest, Opening, Payload, Rerun, Status, Step};
+use super::{
+    Beginning, CallFrame, ExecutionId, Frame, Happening, McpRequest, Opening, Outcome, Payload, Rerun, Status, Step,
+    Usage,
+};
 use crate::Record;
 
 #[derive(Clone)]
@@ -55,6 +58,25 @@ impl Execution {
 
     pub fn beginning(&self) -> &Beginning {
         &self.node().beginning
+    }
+
+    pub fn origin(&self) -> Origin {
+        if self.beginning().chosen { Origin::UntrustedExternal } else { self.opening().origin }
+    }
+
+    pub fn replay_of(&self) -> Option<ExecutionId> {
+        Some(self.opening().replay.as_ref().filter(|_| self.frame == 0)?.of)
+    }
+
+    /// A nested call that one of its steps made.
+    pub fn callee(&self, step: &Step) -> Option<Sealed<Self>> {
+        let Outcome::Called(frame) = step.outcome else { return None };
+        Self::latest(&self.tree, frame).map(Self::sealed)
+    }
+
+    /// What its own exchanges with a model came to, if it had any.
+    pub fn usage(&self) -> Option<Usage> {
+        self.steps().filter_map(|step| Some(step.exchange?.usage)).reduce(Usage::plus)
     }
 
     pub fn mcp_request(&self) -> Option<&McpRequest> {
@@ -144,6 +166,11 @@ impl Execution {
             return Err(Error::new(Code::Unsettled, format!("a write of execution {id} may have happened"))
                 .hint("Reconcile it first."));
         }
+        if matches!(self.opening().starter(), Some(super::Starter::Session { .. })) && id == id.root() {
+            return Err(
+                Error::new(Code::InvalidRequest, "a turn of a session cannot be rerun").hint("Send its input again.")
+            );
+        }
         if self.opening().preview {
             return Err(Error::new(Code::InvalidRequest, "a preview cannot be rerun").hint("Invoke the tool."));
         }
@@ -152,6 +179,18 @@ impl Execution {
                 .hint("Rerun the execution of the tool that it called."));
         }
         Ok(())
+    }
+
+    pub fn check_replayable(&self) -> Result<()> {
+        let unfit = |why: &str| {
+            Err(Error::new(Code::InvalidRequest, format!("execution {} cannot be replayed: {why}", self.id())))
+        };
+        match self.mcp_request().map(|request| (request.method.as_deref(), request.name.as_deref())) {
+            _ if self.opening().replay.is_some() => unfit("it is part of a replay itself"),
+            None | Some((Some("tools/list"), _)) => Ok(()),
+            Some((_, Some(tool))) if tool != crate::action::STATUS_TOOL => Ok(()),
+            Some(_) => unfit("the request neither listed tools nor called one"),
+        }
     }
 
     pub(super) fn sealed(self) -> Sealed<Self> {

@@ -83,7 +83,7 @@ impl Event {
     pub fn built_in(
         name: &str,
         time: Time,
-        (cause, opening): (ExecutionId, &Opening),
+        (cause, opening, origin): (ExecutionId, &Opening, Origin),
         about: &Access,
         data: Value,
     ) -> Self {
@@ -95,7 +95,7 @@ impl Event {
             data,
             resource: about.resource.clone(),
             document: about.document.clone(),
-            origin: opening.origin.max(Origin::TrustedContext),
+            origin: origin.max(Origin::TrustedContext),
             hops: opening.hops(),
             trace_id: opening.trace_id.clone(),
             cause: Some(cause),

@@ -19,6 +19,10 @@ pub enum Job {
     /// A call tree that is queued, or whose lease may lapse.
     Run(ExecutionId),
     Event(Uuid),
+    Session {
+        id: Uuid,
+        note: Uuid,
+    },
     Schedule {
         action: String,
         id: String,

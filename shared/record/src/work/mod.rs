@@ -1,19 +1,21 @@
-//! Work that nobody waits for: jobs that fall due, events and the triggers on them, and schedules.
+//! Work that nobody waits for: jobs that fall due, events and the triggers on them, schedules and sessions.
 
 mod event;
 mod job;
 mod schedule;
+mod session;
 
 pub use event::{Event, Trigger};
 pub use job::Job;
 use remit_base::{Result, limits, text};
 use remit_store::{Key, List, Write};
 pub use schedule::{Schedule, Timer};
+pub use session::AgentSession;
 
 use crate::Version;
 use crate::action::Action;
 
-/// Every action that has ever had a trigger or a schedule.
+/// Every action that has ever had a trigger, a schedule or sessions.
 pub(crate) fn self_starting() -> List {
     List::consistent("names#self-starting")
 }

@@ -1,0 +1,118 @@
+//! Amazon Bedrock's Converse API.
+
+use std::time::SystemTime;
+
+use aws_credential_types::provider::ProvideCredentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
+use aws_sigv4::sign::v4::SigningParams;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use remit_base::{Code, Error, Result};
+use remit_connections::Confidences;
+use remit_record::action::model::Model;
+use remit_record::execution::Usage;
+use remit_store::SdkConfig;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::{Message, Prompt, Reply, ToolCall, ToolResult};
+
+/// A model's id may be an ARN, which is one segment of the path all the same.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+pub fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Value) {
+    // Only some models take a result's `status`, and an error says that it is one.
+    let result =
+        |result: &ToolResult| json!({"toolResult": {"toolUseId": result.id, "content": [{"text": result.content}]}});
+    let messages = prompt.messages.iter().map(|message| match message {
+        Message::User(text) => json!({"role": "user", "content": [{"text": text}]}),
+        Message::Assistant(text) => json!({"role": "assistant", "content": [{"text": text}]}),
+        Message::Reply(reply) => json!({"role": "assistant", "content": reply.native()}),
+        Message::Results(results) => json!({"role": "user", "content": results.iter().map(result).collect::<Value>()}),
+    });
+    let mut body = json!({"system": [{"text": prompt.system}], "messages": messages.collect::<Value>(), "inferenceConfig": {"maxTokens": max_output}});
+    if !prompt.tools.is_empty() {
+        let specs = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.input_schema}}));
+        body["toolConfig"]["tools"] = specs.map(|spec| json!({"toolSpec": spec})).collect();
+    }
+    (format!("{}/model/{}/converse", model.url.trim_end_matches('/'), utf8_percent_encode(&model.name, RESERVED)), body)
+}
+
+/// The headers of Signature Version 4.
+pub async fn sign(
+    aws: &SdkConfig,
+    region: &str,
+    url: &str,
+    body: &str,
+    confidences: &mut Confidences,
+) -> Result<Vec<(String, String)>> {
+    let missing =
+        || Error::new(Code::ModelUnavailable, "there are no AWS credentials to sign the request to Bedrock with");
+    let credentials =
+        aws.credentials_provider().ok_or_else(missing)?.provide_credentials().await.map_err(|_| missing())?;
+    credentials.session_token().into_iter().try_for_each(|token| confidences.add(token))?;
+    let identity = credentials.into();
+    let parameters =
+        SigningParams::builder().identity(&identity).region(region).name("bedrock").time(SystemTime::now());
+    let parameters = parameters.settings(SigningSettings::default()).build().map_err(Error::internal)?.into();
+    let request = SignableRequest::new("POST", url, std::iter::empty(), SignableBody::Bytes(body.as_bytes()))
+        .map_err(Error::internal)?;
+    let (signed, _) = aws_sigv4::http_request::sign(request, &parameters).map_err(Error::internal)?.into_parts();
+    Ok(signed.headers().map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response {
+    output: Output,
+    stop_reason: String,
+    #[serde(default)]
+    usage: Value,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    message: Said,
+}
+
+#[derive(Deserialize)]
+struct Said {
+    content: Box<RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Block {
+    text: String,
+    reasoning_content: Value,
+    tool_use: Option<Use>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Use {
+    tool_use_id: String,
+    name: String,
+    input: Box<RawValue>,
+}
+
+pub fn reply(body: &str) -> serde_json::Result<Reply> {
+    let Response { output, stop_reason, usage } = serde_json::from_str(body)?;
+    let (content, count) = (output.message.content.get(), |key: &str| usage[key].as_u64().unwrap_or_default());
+    let read = ["inputTokens", "cacheWriteInputTokens", "cacheReadInputTokens"]
+        .map(count)
+        .into_iter()
+        .fold(0, u64::saturating_add);
+    let usage = Usage { input: read, output: count("outputTokens") };
+    let mut reply = Reply { stop_reason, usage, native: content.to_owned(), ..Reply::default() };
+    for block in serde_json::from_str::<Vec<Block>>(content)? {
+        reply.text += &block.text;
+        reply.reasoning += block.reasoning_content["reasoningText"]["text"].as_str().unwrap_or_default();
+        reply.calls.extend(block.tool_use.map(|call| ToolCall {
+            id: call.tool_use_id,
+            name: call.name,
+            arguments: call.input.get().to_owned(),
+        }));
+    }
+    Ok(reply)
+}

@@ -1,0 +1,74 @@
+//! Reading agent sessions. The right to read one covers what was sent to it and what it answered, and
+//! not the steps in between.
+
+use futures::future::try_join_all;
+use remit_base::{Error, Result, Time};
+use remit_record::execution::{Execution, ExecutionId, Status};
+use remit_record::work::AgentSession;
+use remit_record::{Page, PageRequest};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::{Reader, Viewer};
+
+pub struct Turn {
+    pub number: usize,
+    execution: Execution,
+}
+
+impl Turn {
+    pub fn id(&self) -> ExecutionId {
+        self.execution.id()
+    }
+
+    pub fn status(&self) -> Status {
+        self.execution.status()
+    }
+
+    /// When, and by whom.
+    pub fn sent(&self) -> (Time, &String) {
+        (self.execution.beginning().at, self.execution.opening().beneficiary())
+    }
+
+    /// Its input, and its outcome once it has one.
+    pub(crate) async fn values(&self, reader: &Reader) -> Result<(Value, Option<Result<Value>>)> {
+        let load = async |payload| reader.record.payload(&self.execution, payload).await;
+        let outcome = match self.execution.end() {
+            Some((_, Ok(output))) => Some(Ok(load(output).await?)),
+            Some((_, Err(error))) => Some(Err(error.clone())),
+            None => None,
+        };
+        Ok((load(&self.execution.beginning().input).await?, outcome))
+    }
+}
+
+impl Reader {
+    pub(crate) async fn turns(&self, session: Uuid, numbers: Vec<usize>) -> Result<Vec<Turn>> {
+        try_join_all(numbers.into_iter().map(|number| async move {
+            let found = self.record.exempt().execution(AgentSession::turn(session, number)).await?;
+            Ok(Turn { number, execution: found.ok_or_else(|| Error::internal("a session has lost a turn"))? })
+        }))
+        .await
+    }
+}
+
+impl Viewer {
+    pub async fn session(&self, id: Uuid) -> Result<Option<AgentSession>> {
+        self.reader.record.filed(id).await?.map(|sealed| self.open(sealed)).transpose()
+    }
+
+    pub async fn sessions(&self, agent: Option<&str>, request: &PageRequest) -> Result<Page<AgentSession>> {
+        self.reader.record.sessions(&self.chain, agent, request).await
+    }
+
+    pub async fn turns(&self, session: &AgentSession, request: &PageRequest) -> Result<Page<Turn>> {
+        let numbers = request.of(1..=session.turns)?;
+        let mut turns =
+            self.reader.turns(session.id, numbers.nodes.iter().map(|(_, number)| *number).collect()).await?.into_iter();
+        Ok(numbers.filter_map(|_| turns.next()))
+    }
+
+    pub async fn values_of(&self, turn: &Turn) -> Result<(Value, Option<Result<Value>>)> {
+        turn.values(&self.reader).await
+    }
+}

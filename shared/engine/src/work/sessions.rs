@@ -1,0 +1,194 @@
+//! Opening an agent session, sending to it and closing it, and letting its turns go one at a time.
+
+use std::time::Duration;
+
+use remit_authority::{Access, Operation, Origin, Sealed, resource};
+use remit_base::{Code, Error, Result, json, limits, text};
+use remit_record::action::Action;
+use remit_record::execution::{ExecutionId, Opening, Starter, Status};
+use remit_record::work::{AgentSession, Job};
+use remit_record::{Filed, Noun};
+use remit_store::{Commit, Failure, Write};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::own_opening;
+use crate::budgets::Charges;
+use crate::run::call::{check_hops, require_sessions};
+use crate::{Caller, Engine};
+
+pub enum SessionAsk {
+    Open(String),
+    Send { id: Uuid, input: Value, idempotency_key: Option<String> },
+    Close(Uuid),
+}
+
+pub(crate) struct Sender {
+    pub subject: String,
+    pub origin: Origin,
+    pub hops: usize,
+    pub trace_id: Option<String>,
+    pub cause: Option<ExecutionId>,
+    /// For a session that is opened.
+    pub new_id: Uuid,
+}
+
+pub(crate) struct SessionChange {
+    pub session: AgentSession,
+    pub result: Value,
+    /// The first is created by this change alone. There are none when it has been made before.
+    pub writes: Vec<Write>,
+    pub job: Option<Job>,
+}
+
+impl Engine {
+    /// Gives `{sessionId}`, and for a turn also its `turn` and `executionId`.
+    pub async fn use_session(&self, caller: &Caller, ask: &SessionAsk, trace_id: Option<String>) -> Result<Value> {
+        let (viewer, subject) = (self.reader.viewer(caller).await?, caller.credential.subject.clone());
+        let sender =
+            Sender { subject, origin: Origin::UserOriginated, hops: 0, trace_id, cause: None, new_id: Uuid::now_v7() };
+        while viewer.now() < caller.received + limits::CALL_TIME / 2 {
+            let prepared = self.prepare_session(ask, &sender, &[]).await?;
+            let charges = viewer.chain.charges(prepared.access(), viewer.now());
+            let SessionChange { result, mut writes, job, .. } = viewer.open(prepared)??;
+            if writes.is_empty() {
+                return Ok(result);
+            }
+            let charges = Charges(charges?);
+            match self.record().exempt().commit(&Commit::of(writes.remove(0)).with(writes).with(charges.writes())).await
+            {
+                Ok(()) => {
+                    self.wake(job, Duration::ZERO).await;
+                    return Ok(result);
+                }
+                Err(Failure::Condition(failed)) => charges.refusal(failed).map_or(Ok(()), Err)?,
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Err(Error::new(Code::Unavailable, "too many are writing to the session at once")
+            .hint("Nothing was sent. Try again shortly."))
+    }
+
+    /// The latest of `previewed` stands in for what is stored.
+    pub(crate) async fn prepare_session(
+        &self,
+        ask: &SessionAsk,
+        sender: &Sender,
+        previewed: &[AgentSession],
+    ) -> Result<Sealed<Result<SessionChange>>> {
+        let (exempt, now) = (self.record().exempt(), self.clock().now());
+        let (operation, id) = match ask {
+            SessionAsk::Open(_) => (Operation::Insert, sender.new_id),
+            SessionAsk::Send { id, .. } => (Operation::Update, *id),
+            SessionAsk::Close(id) => (Operation::Delete, *id),
+        };
+        let found = match (ask, previewed.iter().rfind(|session| session.id == id)) {
+            (SessionAsk::Open(agent), _) => {
+                let agent = text::cut(agent, 2 * limits::NAME_BYTES);
+                Some((
+                    AgentSession { id, agent, subject: sender.subject.clone(), created: now, turns: 0, closed: None },
+                    0,
+                ))
+            }
+            (_, Some(session)) => Some((session.clone(), 0)),
+            _ => exempt.heads([AgentSession::key(id)]).await?.items.get_with_revision(&AgentSession::key(id))?,
+        };
+        let Some((session, revision)) = found else {
+            let access = Access::new(operation, resource::SESSIONS, json!({"sessionId": id}));
+            return Ok(Sealed::new(access, Err(Error::new(Code::NotFound, format!("there is no session {id}")))));
+        };
+        let mut access = session.access(operation);
+        let mut change = SessionChange { session, result: json!({"sessionId": id}), writes: Vec::new(), job: None };
+        let changed = match ask {
+            SessionAsk::Open(agent) => self.agent_with_sessions(agent).await.map(|_| true),
+            SessionAsk::Close(_) if change.session.closed.is_some() => Ok(false),
+            SessionAsk::Close(_) => {
+                change.session.closed = Some((now, sender.subject.clone()));
+                change.writes.push(Write::create(AgentSession::item(id, "closed"), &now)?);
+                Ok(true)
+            }
+            SessionAsk::Send { input, idempotency_key, .. } => {
+                let input = if input.is_string() { json!({"message": input}) } else { input.clone() };
+                access.document["input"] = input;
+                self.add_turn(&mut change, &access.document["input"], idempotency_key.as_deref(), sender).await
+            }
+        };
+        match changed {
+            Err(error) if error.is_outage() => return Err(error),
+            Ok(true) => change.writes.push(change.session.write(revision)?),
+            _ => {}
+        }
+        Ok(Sealed::new(access, changed.map(|_| change)))
+    }
+
+    async fn agent_with_sessions(&self, name: &str) -> Result<std::sync::Arc<remit_record::Version<Action>>> {
+        let agent = self.record().exempt().latest::<Action>(name).await?.ok_or_else(|| Action::not_found(name))?;
+        require_sessions(&agent).map(|()| agent)
+    }
+
+    /// Says whether the turn is a new one.
+    async fn add_turn(
+        &self,
+        change: &mut SessionChange,
+        input: &Value,
+        key: Option<&str>,
+        sender: &Sender,
+    ) -> Result<bool> {
+        let (id, turn, digest) = (change.session.id, change.session.turns + 1, json::digest(input));
+        let key = key.map(|key| AgentSession::item(id, &json::digest(&json!([sender.subject, key]))));
+        if let Some(key) = &key
+            && let Some((first, result)) = self.record().exempt().get::<(String, Value)>(key).await?
+        {
+            change.result = result;
+            let conflict =
+                || Error::new(Code::IdempotencyConflict, "the idempotency key was used with a different input");
+            return if first == digest { Ok(false) } else { Err(conflict()) };
+        }
+        if change.session.closed.is_some() {
+            return Err(Error::new(Code::SessionClosed, format!("the session {id} is closed, and takes no input")));
+        }
+        limits::check_count("turns in a session", turn, limits::TURNS_PER_SESSION)?;
+        let agent = self.agent_with_sessions(&change.session.agent).await?;
+        check_hops(sender.hops).and_then(|()| agent.definition.check_input(input))?;
+
+        let (execution, by) = (AgentSession::turn(id, turn), Starter::Session { id, turn, cause: sender.cause });
+        let opening = own_opening(agent.name(), sender.origin, by, sender.hops, sender.trace_id.clone());
+        let mut journal =
+            self.accepted(execution, Opening { sender: Some(sender.subject.clone()), ..opening }, &agent, input)?;
+        journal.next_due = None;
+        let (nudge, job) = AgentSession::nudge(id, self.clock().now())?;
+        (change.session.turns, change.job) = (turn, Some(job));
+        change.result = json!({"sessionId": id, "turn": turn, "executionId": execution});
+        change.writes = journal.into_commit().await?.with([nudge]).into_writes();
+        change.writes.extend(key.map(|key| Write::create(key, &(digest, &change.result))).transpose()?);
+        Ok(true)
+    }
+
+    /// Lets the first turn that has not ended go, if it is still parked.
+    pub(super) async fn advance_session(&self, id: Uuid, note: Uuid) -> Result<()> {
+        // Only a shortcut. An older count that overwrites a newer one is still true.
+        let (exempt, mark) = (self.record().exempt(), AgentSession::item(id, "ended"));
+        let mut ended: usize = exempt.get(&mark).await?.unwrap_or_default();
+        while let Some(mut journal) = exempt.reopen(AgentSession::turn(id, ended + 1)).await? {
+            if journal.status().is_final() {
+                ended += 1;
+                continue;
+            }
+            if journal.status() == Status::Queued && journal.due().is_none() {
+                journal.release(None)?;
+                match journal.commit(None, Vec::new(), self.clock().now() + limits::CALL_TIME / 2).await {
+                    Ok(()) => self.wake([Job::Run(journal.root())], Duration::ZERO).await,
+                    // Someone else may have got there first. The note stays, so the sweep looks again.
+                    Err(Failure::Unknown) => return Ok(()),
+                    Err(failure) => return Err(failure.into()),
+                }
+            }
+            break;
+        }
+        Ok(exempt
+            .commit(
+                &Commit::of(Write::put(mark, &ended)?).with([Write::delete(AgentSession::item(id, &note.to_string()))]),
+            )
+            .await?)
+    }
+}

@@ -1,0 +1,48 @@
+//! The skills extension. A skill's files are resources, at `skill://<name>/<path>`.
+
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use remit_base::text;
+use remit_engine::{Ask, no_resource};
+use remit_record::Version;
+use remit_record::action::Action;
+use remit_record::action::skill::MAIN_FILE;
+use serde_json::{Value, json};
+
+pub const EXTENSION: &str = "io.modelcontextprotocol/skills";
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~').remove(b'/');
+
+fn uri(skill: &str, path: &str) -> String {
+    format!("skill://{skill}/{}", utf8_percent_encode(path, RESERVED))
+}
+
+fn media_type(path: &str) -> &'static str {
+    if path.ends_with(".md") { "text/markdown" } else { "text/plain" }
+}
+
+/// `reads` tells `resources/read` from `skills/get`.
+pub fn ask(uri: &Value, reads: bool) -> Ask {
+    match uri.as_str().and_then(|uri| uri.strip_prefix("skill://")?.split_once('/')) {
+        Some((skill, path)) if reads => {
+            Ask::ReadSkill(skill.to_owned(), percent_decode_str(path).decode_utf8_lossy().into_owned())
+        }
+        Some((skill, MAIN_FILE)) => Ask::ListSkills(Some(skill.to_owned())),
+        _ => Ask::Invalid(no_resource()),
+    }
+}
+
+pub fn entry(skill: &Arc<Version<Action>>) -> Value {
+    let file = |(path, text): (&str, String)| json!({"uri": uri(skill.name(), path), "digest": format!("sha256:{}", text::digest(&text)), "size": text.len()});
+    let files: Value = skill.definition.skill_files().map(file).collect();
+    json!({"uri": uri(skill.name(), MAIN_FILE), "frontmatter": skill.definition.full_frontmatter(), "resources": files})
+}
+
+/// For a client that knows resources and not skills.
+pub fn resource(skill: &Arc<Version<Action>>) -> Value {
+    json!({"uri": uri(skill.name(), MAIN_FILE), "name": skill.name(), "description": skill.definition.description, "mimeType": media_type(MAIN_FILE)})
+}
+
+pub fn contents(uri: &Value, loaded: &Value) -> Value {
+    json!({"contents": [{"uri": uri, "mimeType": media_type(loaded["file"].as_str().unwrap_or_default()), "text": loaded["text"]}]})
+}

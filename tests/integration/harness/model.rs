@@ -1,0 +1,146 @@
+//! A model's server that follows a script, in each API's format.
+
+use serde_json::{Value, json};
+
+use super::upstream::Sent;
+use super::{ALL, Act, Remit, Upstream};
+
+pub const APIS: [&str; 3] = ["openai", "anthropic", "bedrock"];
+
+/// Each call is a tool's name, and its arguments as the model writes them.
+pub type Calls<'a> = &'a [(&'a str, &'a str)];
+
+pub struct Model {
+    pub server: Upstream,
+    api: &'static str,
+}
+
+/// What a request holds of the results of each round of calls.
+fn results(sent: &Sent) -> Vec<Vec<Value>> {
+    let (body, mut rounds) = (serde_json::from_str::<Value>(&sent.body).unwrap(), Vec::<Vec<Value>>::new());
+    for message in body["messages"].as_array().unwrap() {
+        let blocks = || message["content"].as_array().into_iter().flatten();
+        if message["tool_calls"].is_array()
+            || blocks().any(|block| block["type"] == "tool_use" || block["toolUse"].is_object())
+        {
+            rounds.push(Vec::new());
+        }
+        let own = Some((&message["tool_call_id"], &message["content"]));
+        let others = blocks().flat_map(|block| {
+            [
+                (&block["tool_use_id"], &block["content"]),
+                (&block["toolResult"]["toolUseId"], &block["toolResult"]["content"][0]["text"]),
+            ]
+        });
+        for (id, content) in own.into_iter().chain(others).filter(|(id, _)| id.is_string()) {
+            let round = rounds.last_mut().unwrap();
+            assert_eq!(*id, format!("c{}", round.len()));
+            round.push(serde_json::from_str(content.as_str().unwrap()).unwrap());
+        }
+    }
+    rounds
+}
+
+impl Model {
+    pub async fn start(api: &'static str) -> Self {
+        let model = Self { server: Upstream::start().await, api };
+        model.script(&[]);
+        model
+    }
+
+    /// Makes each round's calls in turn, and then says that it is done.
+    pub fn script(&self, rounds: &[Calls<'_>]) {
+        let replies: Vec<Act> =
+            rounds.iter().map(|calls| self.reply(calls, None)).chain([self.reply(&[], None)]).collect();
+        self.server.behave(move |sent| replies[results(sent).len()].clone());
+    }
+
+    pub fn reply(&self, calls: Calls<'_>, stop: Option<&str>) -> Act {
+        let (text, more) = if calls.is_empty() { ("Done.", false) } else { ("On it.", true) };
+        let calls = calls
+            .iter()
+            .enumerate()
+            .map(|(place, (name, arguments))| (format!("c{place}"), name, arguments, format!("@{place}")));
+        let stop = stop.unwrap_or(if more { "tool_use" } else { "end_turn" });
+        let body = match self.api {
+            "openai" => {
+                let calls: Value = calls.clone().map(|(id, name, arguments, _)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})).collect();
+                let message =
+                    json!({"role": "assistant", "content": text, "reasoning_content": "Hmm.", "tool_calls": calls});
+                let stop = stop
+                    .replace("tool_use", "tool_calls")
+                    .replace("end_turn", "stop")
+                    .replace("max_tokens", "length")
+                    .replace("refusal", "content_filter");
+                json!({"choices": [{"message": message, "finish_reason": stop}], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
+            }
+            "anthropic" => {
+                let said = [
+                    json!({"type": "thinking", "thinking": "Hmm.", "signature": "signed"}),
+                    json!({"type": "text", "text": text}),
+                ];
+                let calls = calls
+                    .clone()
+                    .map(|(id, name, _, slot)| json!({"type": "tool_use", "id": id, "name": name, "input": slot}));
+                let usage = json!({"input_tokens": 60, "cache_read_input_tokens": 40, "output_tokens": 10});
+                json!({"content": said.into_iter().chain(calls).collect::<Value>(), "stop_reason": stop, "usage": usage})
+            }
+            _ => {
+                let said = [
+                    json!({"reasoningContent": {"reasoningText": {"text": "Hmm.", "signature": "signed"}}}),
+                    json!({"text": text}),
+                ];
+                let calls = calls
+                    .clone()
+                    .map(|(id, name, _, slot)| json!({"toolUse": {"toolUseId": id, "name": name, "input": slot}}));
+                let (message, stop) = (
+                    json!({"role": "assistant", "content": said.into_iter().chain(calls).collect::<Value>()}),
+                    stop.replace("refusal", "guardrail_intervened"),
+                );
+                json!({"output": {"message": message}, "stopReason": stop, "usage": {"inputTokens": 100, "outputTokens": 10}})
+            }
+        };
+        // Put in as text, so that they arrive exactly as they were written.
+        let body = calls
+            .fold(body.to_string(), |body, (_, _, arguments, slot)| body.replace(&format!("\"{slot}\""), arguments));
+        Act::Raw(200, String::new(), body)
+    }
+
+    pub fn asked(&self) -> usize {
+        self.server.seen().len()
+    }
+
+    /// The body of the latest request.
+    pub fn last(&self) -> String {
+        self.server.seen().pop().unwrap().body
+    }
+
+    /// The results in the latest request, of all rounds.
+    pub fn told(&self) -> Value {
+        results(&self.server.seen().pop().unwrap()).concat().into()
+    }
+
+    /// The agent `clerk`, which may do anything, with these further keys.
+    pub fn agent(&self, more: &str) -> String {
+        let model = format!(
+            "{{location: LOCAL, api: {}, url: '{}', name: 'small:1', apiKey: '${{secret:model}}'}}",
+            self.api, self.server.url
+        );
+        let policies = if more.contains("policies") { String::new() } else { format!("policies: [{ALL}],") };
+        format!("{{kind: Agent, name: clerk, instructions: Be careful., model: {model}, {policies} {more}}}")
+    }
+}
+
+impl Remit {
+    /// The shop, with `clerk`.
+    pub async fn with_agent(api: &'static str, more: &str) -> (Self, Model) {
+        let ((remit, _), model) = (Self::shop().await, Model::start(api).await);
+        remit.set_secret("model", &model.server.url, "sk-model-key").await;
+        remit.define(&model.agent(more)).await;
+        (remit, model)
+    }
+
+    pub async fn tell(&self, token: &str, message: &str) -> super::Reply {
+        self.invoke(token, "clerk", json!({"message": message})).await
+    }
+}
