@@ -154,7 +154,7 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
                   ["tree#*", "payload#*", "listed#*", "lease#*", "key#*", "transaction#*", "balance#*", "event#*", "schedule#*",
-                   "approval#*", "budget#*", "unique#*", "waiting#*", "memory#*", "session#*"]
+                   "approval#*", "budget#*", "unique#*", "waiting#*", "memory#*", "session#*", "signal#*", "proposal#*"]
           - Effect: Allow
             Action: ["sqs:SendMessage"]
             Resource: !GetAtt Queue.Arn
@@ -178,7 +178,8 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
-                  ["action#*", "action-id#*", "account#*", "client#*", "connection#*", "issuer#*", "token#*", "names#*", "schedule#*"]
+                  ["action#*", "action-id#*", "account#*", "client#*", "connection#*", "issuer#*", "token#*", "names#*", "schedule#*",
+                   "preference#*"]
           - Effect: Allow
             Action: ["secretsmanager:CreateSecret", "secretsmanager:PutSecretValue"]
             Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*"
@@ -235,6 +236,15 @@ Resources:
         Serve:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: ANY, Path: "/mcp/{server}"}
+        Context:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: ANY, Path: "/mcp"}
+        ContextMetadata:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/.well-known/oauth-protected-resource/mcp"}
+        Guidance:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/llms.txt"}
         Metadata:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/.well-known/oauth-protected-resource/mcp/{server}"}

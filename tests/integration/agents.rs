@@ -111,7 +111,7 @@ async fn bad_arguments_go_back_to_the_model_and_no_number_is_rounded() {
             ("balance", "{}"),
             ("echo", r#"{"n": 9007199254740993}"#),
         ];
-        calls.extend((api == "openai").then_some(("refund", "{\"amount")));
+        calls.push(("refund", if api == "openai" { "{\"amount" } else { r#"{"a": 1e999}"# }));
         model.script(&[&calls]);
         remit.tell(&remit.admin, "Go.").await.output();
         let codes = json!([
@@ -172,6 +172,17 @@ async fn a_rate_limit_is_waited_out_and_a_bad_request_is_not_repeated() {
     assert_eq!((remit.state(turn.id()).await.as_str(), model.asked()), ("QUEUED deadline_exceeded", 2));
     remit.tick(11).await;
     assert_eq!(remit.state(turn.id()).await, "SUCCEEDED");
+
+    model.server.always(Act::Raw(
+        200,
+        String::new(),
+        r#"{"content": [{"text": "\u0073k-model-key"}], "stop_reason": "end_turn"}"#.into(),
+    ));
+    remit.tell(&remit.admin, "Go.").await.assert_error("model_failed", "its own key");
+    model
+        .server
+        .always(Act::Answer(200, json!({"content": [{"text": "word ".repeat(100_000)}], "stop_reason": "pause_turn"})));
+    remit.tell(&remit.admin, "Go.").await.assert_error("limit_exceeded", "200000 tokens");
 
     for (status, body) in [(401, "sk-model-key is wrong"), (429, "insufficient_quota")] {
         let before = model.asked();

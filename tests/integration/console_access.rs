@@ -37,6 +37,13 @@ async fn scene() -> Scene {
     let request = remit.post(&bot, "/mcp/support", &[("remit-session-id", "shared")], call).await.id().to_owned();
     let (waiting, queued) = (remit.waiting().await, remit.queued("plain", json!({"private": 1})).await);
     let token = remit.execution(&request, "claims").await["claims"]["jti"].as_str().unwrap().to_owned();
+    remit.define(&format!("{{kind: Client, principal: private-adviser, policies: [{ALL}]}}")).await;
+    let proposing = call_of("propose_action", json!({"action": {"type": "plain", "reasoning": "private reasons"}}));
+    let proposal = remit.post(&remit.token("private-adviser", "propose").await, "/mcp", &[], proposing).await.output()
+        ["decisionId"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let at = |route: &'static str, id: &str| {
         (route, format!("/console/{}", route.replace("{id}", id).replace("{name}", id)))
     };
@@ -53,6 +60,7 @@ async fn scene() -> Scene {
         with("inbox", "all=1"),
         at("inbox/{id}", &waiting),
         at("inbox/{id}/values", &waiting),
+        at("inbox/proposals/{id}", &proposal),
         at("actions", ""),
         at("actions/{name}", "support"),
         at("clients", ""),
@@ -65,6 +73,8 @@ async fn scene() -> Scene {
         form(at("executions/{id}", &queued), &[("do", "cancel")]),
         form(at("executions/{id}", &queued), &[("do", "rerun"), ("key", "k")]),
         form(at("executions/{id}", &request), &[("do", "replay")]),
+        form(at("inbox/proposals/{id}", &proposal), &[("do", "preview")]),
+        form(at("inbox/proposals/{id}", &proposal), &[("do", "start")]),
         form(at("inbox/{id}", &waiting), &[("do", "approve")]),
         form(at("actions/{name}", "refund"), &[("do", "disable")]),
         form(at("tokens", ""), &[("client", "ann"), ("scope", "read"), ("lifetime", "1d")]),

@@ -10,11 +10,13 @@ use crate::harness::*;
 const DENIED: &str = "action_access_denied";
 
 /// The types that hold what a policy governs. A field that leads to one is a way to read it.
-const GOVERNED: [&str; 12] = [
+const GOVERNED: [&str; 14] = [
     "Account",
     "Action",
     "AgentSession",
     "Memory",
+    "Preferences",
+    "Proposal",
     "Approval",
     "Upstream",
     "Balance",
@@ -41,6 +43,14 @@ const DOOR_CASES: &[(&str, &str)] = &[
     ("ActionMutations.sendInput", r#"sendInput(id: $SESSION, input: "x") { turn }"#),
     ("ActionMutations.closeSession", "closeSession(id: $SESSION) { sessionId }"),
     ("ActionMutations.replayExecution", "replayExecution(id: $ID) { status }"),
+    ("Query.preferences", "preferences { values }"),
+    ("Mutation.setPreferences", r#"setPreferences(domain: "d", values: {a: 1}) { domain }"#),
+    ("Mutation.saveMemory", r#"saveMemory(text: "x") { version }"#),
+    ("ActionQueries.proposal", "proposal(id: $WAITING3) { reasoning }"),
+    ("ActionQueries.proposals", "proposals { nodes { reasoning } }"),
+    ("ActionMutations.previewProposal", "previewProposal(id: $WAITING3) { status }"),
+    ("ActionMutations.startProposal", "startProposal(id: $WAITING3) { status }"),
+    ("ActionMutations.declineProposal", "declineProposal(id: $WAITING4) { status }"),
     ("Query.accounts", "accounts { nodes { code } }"),
     ("Query.connection", r#"connection(name: "bank") { url }"#),
     ("Query.connections", "connections { nodes { url } }"),
@@ -169,9 +179,13 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
     remit.define(&model.agent("sessions: true, memory: SHARED")).await;
     remit.tell(&remit.admin, "Go.").await.output();
     let session = remit.ask(r#"mutation { actions { openSession(agent: "clerk") { sessionId } } }"#).await["actions"]["openSession"]["sessionId"].to_string();
-    let waiting = each(&remit.pending("approvalId").await, "/approvalId");
+    let mut waiting = each(&remit.pending("approvalId").await, "/approvalId").as_array().unwrap().clone();
+    for _ in 0..2 {
+        let proposing = call_of("propose_action", json!({"action": {"type": "balance", "reasoning": "r"}}));
+        waiting.push(remit.post(&remit.admin, "/mcp", &[], proposing).await.output()["decisionId"].clone());
+    }
     for (field, selection) in DOOR_CASES {
-        let selection = (0..3)
+        let selection = (0..5)
             .fold(selection.to_string(), |text, number| {
                 text.replace(&format!("$WAITING{number}"), &waiting[number].to_string())
             })
@@ -227,12 +241,18 @@ async fn every_route_refuses_a_stranger_or_is_public_on_purpose() {
     let query = json!({"query": r#"{ balance(account: "cash", currency: "USD") { amount } }"#});
     let guarded = BTreeMap::from([
         ("/mcp/{server}", call_of("balance", json!({}))),
+        ("/mcp", call_of("get_preferences", json!({}))),
         ("/actions/{name}/invoke", json!({})),
         ("/actions/{name}/start", json!({})),
         ("/graphql", query.clone()),
         ("/lineage", query),
     ]);
-    let public = ["/health", "/.well-known/oauth-protected-resource/mcp/{server}"];
+    let public = [
+        "/health",
+        "/llms.txt",
+        "/.well-known/oauth-protected-resource/mcp",
+        "/.well-known/oauth-protected-resource/mcp/{server}",
+    ];
     let offered: BTreeSet<&str> = remit::local::routes(&remit.engine).into_iter().map(|(path, _)| path).collect();
     // The console's have their cases in `console_access`.
     let console = remit_console::routes(&remit.engine).into_iter().map(|(path, _)| path);

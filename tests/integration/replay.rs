@@ -110,7 +110,7 @@ async fn a_turn_with_no_caller_is_held_by_its_agent_and_by_the_replayer() {
     model.script(&[&[("balance", "{}")]]);
     remit.tick(3601).await;
     let turn = id_of(&remit, "clerk").await;
-    let idle = remit.user("idle", "{effect: ALLOW, actions: [SELECT], resources: ['*']}").await;
+    let idle = remit.user("idle", "{effect: ALLOW, actions: [SELECT], resources: ['*']}, {effect: ALLOW, actions: [INVOKE], resources: ['*'], assertions: {other: \"context.document.input.message == 'Other.'\"}}").await;
     replay(&remit, &idle, &turn).await.assert_error("action_access_denied", "INVOKE");
     for (token, told) in
         [(&remit.user("reader", AUDIT).await, json!("action_access_denied")), (&remit.admin, Value::Null)]

@@ -129,6 +129,12 @@ async fn memory_in_a_session_is_the_senders_and_sessions_take_the_right_to_the_a
         assert_eq!(model.last().contains("secret of Ann"), recalls || model.asked() == 2, "{name}");
         model.script(&[]);
     }
+    let ann = remit.token("ann", "api").await;
+    let unwanted = send(&remit, &ann, &open(&remit, &ann).await, "Hi").await;
+    remit.command("client revoke ann").await.text();
+    remit.work().await;
+    assert_eq!(remit.state(unwanted.id()).await, "FAILED action_access_denied");
+
     let author = remit.user("author", "{effect: ALLOW, actions: ['*'], resources: [actions.Action]}").await;
     remit
         .try_define(&author, "{kind: Tool, name: balance, script: 'export default () => 1'}")

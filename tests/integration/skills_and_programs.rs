@@ -107,7 +107,7 @@ async fn a_program_can_only_call_the_listed_tools_and_each_call_is_an_edge() {
         "return remit.call('balance')",
         "return remit.ledger.balance('cash', 'USD')",
         "return remit.start('refund', {amount: '7'})",
-        "await remit.call('refund', {amount: '4'}); throw new Error('late')",
+        "await remit.call('refund', {amount: '4'}); console.log('almost'); throw new Error('late')",
         "return (",
     ];
     let programs = programs.map(|code| json!({"code": code}).to_string());
@@ -116,7 +116,7 @@ async fn a_program_can_only_call_the_listed_tools_and_each_call_is_an_edge() {
     let (told, denied) = (model.told(), "action_access_denied");
     assert_eq!(told[0]["result"], json!({"output": 3, "log": ["paid"]}));
     assert_eq!(each(&told, "/error/code"), json!([null, denied, denied, denied, "script_error", "script_error"]));
-    assert_mentions(&told[4]["error"]["hint"], "1 of its writes");
+    ["1 of its writes", "almost"].iter().for_each(|part| assert_mentions(&told[4]["error"]["hint"], part));
     assert_eq!(
         each(&remit.execution(turn.id(), "lineage { nodes { via } }").await["lineage"], "/via"),
         json!(["CALL"; 3].to_vec())

@@ -133,7 +133,13 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
         .engine
         .receive(
             "shop".into(),
-            remit_engine::Publication { name: "x".into(), data: json!("x".repeat(50_000)), id: None, trace_id: None },
+            remit_engine::Publication {
+                name: "x".into(),
+                data: json!("x".repeat(50_000)),
+                id: None,
+                trace_id: None,
+                subject: None,
+            },
         )
         .await
         .unwrap();

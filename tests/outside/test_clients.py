@@ -9,7 +9,7 @@ import httpx2
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.extensions.skills import SkillsClientExtension
+from mcp.extensions.skills.client import SkillsClientExtension
 
 from processes import dev_server, open_shop, remit
 

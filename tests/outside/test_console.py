@@ -212,6 +212,20 @@ def test_every_page_is_accessible_and_fits_a_phone(console):
     visit("approval", "inbox", "Post to the ledger")
     visit("unknown", "inbox", "Send payout")
     visit("action", "actions/support")
+    suggestion = {"type": "refund", "parameters": {"order": "A-1004", "amount": "9.00"}, "reasoning": "It came late."}
+    params = {"name": "propose_action", "arguments": {"action": suggestion, "risk": "low", "reversible": True}}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    headers = {"Authorization": f"Bearer {console.environment['REMIT_TOKEN']}"}
+    httpx2.post(f"{console.url}/mcp", json=request, headers=headers, trust_env=False)
+    visit("proposals", "inbox")
+    page.locator("tbody a").click()
+    look(page, "proposal")
+    page.goto(f"{console.url}/console/executions?q=A-1002")
+    page.locator("tbody a").first.click()
+    page.locator("summary", has_text="Replay").click()
+    page.get_by_role("button", name="Replay it").click()
+    expect(page.get_by_role("heading", name="Beside the original")).to_be_visible()
+    look(page, "replay")
     visit("client", "clients", "support-bot")
     page.goto(f"{console.url}/console/tokens")
     page.get_by_label("Client").fill("support-bot")

@@ -14,7 +14,7 @@ pub enum TokenCommand {
     Create {
         #[arg(long)]
         client: String,
-        /// `invoke` for an agent at MCP servers, `api` for everything that the client may do
+        /// `read`, `propose` or `subscribe` for the context server, `invoke` for MCP servers, `api` for everything that the client may do
         #[arg(long)]
         scope: Scope,
         /// A name for the agent that will hold it

@@ -36,6 +36,9 @@ pub struct Event {
     name: String,
     #[arg(id = "input", long, value_name = "JSON", default_value = "{}", value_parser = json_argument)]
     data: Value,
+    /// The subject whose agents get it as a signal
+    #[arg(long = "for", value_name = "SUBJECT")]
+    subject: Option<String>,
     /// Publishing the same id again triggers nothing twice
     #[arg(long)]
     id: Option<String>,

@@ -5,9 +5,11 @@ mod apply;
 mod approvals;
 mod budgets;
 mod check;
+mod context;
 mod demo;
 mod executions;
 mod invoke;
+mod proposals;
 mod replay;
 mod secret;
 mod sessions;
@@ -99,6 +101,15 @@ pub enum Command {
     Reject(approvals::Decision),
     /// Say whether a write with an unknown outcome happened
     Reconcile(approvals::Reconciliation),
+    /// List, preview, start or decline outside agents' proposals
+    #[command(subcommand)]
+    Proposal(proposals::Command),
+    /// Write the notes that outside agents can search, or read an agent's own
+    #[command(subcommand)]
+    Memory(context::MemoryCommand),
+    /// Set or show the preferences that outside agents can read
+    #[command(subcommand)]
+    Preferences(context::PreferencesCommand),
     /// Show what is left of an action's or a client's budgets
     Budgets(budgets::Arguments),
     /// Set a secret for connections
@@ -154,6 +165,9 @@ pub async fn run(command: Command, data: &Path, format: Format) -> Result<ExitCo
         }
         Command::Replay { id, at } => return replay::run(&api()?, &id, at, format).await.map(verdict),
         Command::Session(command) => return sessions::run(&api()?, command, format).await.map(verdict),
+        Command::Proposal(command) => return proposals::run(&api()?, command, format).await.map(verdict),
+        Command::Memory(command) => context::memory(&api()?, command, format).await,
+        Command::Preferences(command) => context::preferences(&api()?, command, format).await,
         Command::Cancel { id } => invoke::cancel(&api()?, &id, format).await,
         Command::Publish(event) => invoke::publish(&api()?, event, format).await,
         Command::Check(arguments) => return check::run(&api()?, arguments, format).await.map(verdict),

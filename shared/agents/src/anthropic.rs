@@ -31,7 +31,7 @@ pub fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Valu
 
 #[derive(Deserialize)]
 struct Response {
-    content: Box<RawValue>,
+    content: Vec<Box<RawValue>>,
     stop_reason: String,
     #[serde(default)]
     usage: Value,
@@ -57,13 +57,18 @@ pub fn reply(body: &str) -> serde_json::Result<Reply> {
         .into_iter()
         .fold(0, u64::saturating_add);
     let usage = Usage { input: read, output: count("output_tokens") };
-    let mut reply = Reply { stop_reason, usage, native: content.get().to_owned(), ..Reply::default() };
-    for Block { kind, text, thinking, id, name, input } in serde_json::from_str::<Vec<Block>>(content.get())? {
+    let (mut reply, mut native) = (Reply { stop_reason, usage, ..Reply::default() }, Vec::new());
+    for block in content {
+        let Block { kind, text, thinking, id, name, input } = serde_json::from_str(block.get())?;
         reply.text += &text;
         reply.reasoning += &thinking;
         if kind == "tool_use" {
-            reply.calls.push(ToolCall { id, name, arguments: input.as_deref().map_or("", RawValue::get).to_owned() });
+            let call = ToolCall { id, name, arguments: input.as_deref().map_or("", RawValue::get).to_owned() };
+            native.push(json!({"type": kind, "id": call.id, "name": call.name, "input": call.echoed()}));
+            reply.calls.push(call);
+        } else {
+            native.push(serde_json::from_str(block.get())?);
         }
     }
-    Ok(reply)
+    Ok(Reply { native: Value::from(native).to_string(), ..reply })
 }

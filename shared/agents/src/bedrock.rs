@@ -77,7 +77,7 @@ struct Output {
 
 #[derive(Deserialize)]
 struct Said {
-    content: Box<RawValue>,
+    content: Vec<Box<RawValue>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -98,21 +98,24 @@ struct Use {
 
 pub fn reply(body: &str) -> serde_json::Result<Reply> {
     let Response { output, stop_reason, usage } = serde_json::from_str(body)?;
-    let (content, count) = (output.message.content.get(), |key: &str| usage[key].as_u64().unwrap_or_default());
+    let count = |key: &str| usage[key].as_u64().unwrap_or_default();
     let read = ["inputTokens", "cacheWriteInputTokens", "cacheReadInputTokens"]
         .map(count)
         .into_iter()
         .fold(0, u64::saturating_add);
     let usage = Usage { input: read, output: count("outputTokens") };
-    let mut reply = Reply { stop_reason, usage, native: content.to_owned(), ..Reply::default() };
-    for block in serde_json::from_str::<Vec<Block>>(content)? {
-        reply.text += &block.text;
-        reply.reasoning += block.reasoning_content["reasoningText"]["text"].as_str().unwrap_or_default();
-        reply.calls.extend(block.tool_use.map(|call| ToolCall {
-            id: call.tool_use_id,
-            name: call.name,
-            arguments: call.input.get().to_owned(),
-        }));
+    let (mut reply, mut native) = (Reply { stop_reason, usage, ..Reply::default() }, Vec::new());
+    for block in output.message.content {
+        let Block { text, reasoning_content, tool_use } = serde_json::from_str(block.get())?;
+        reply.text += &text;
+        reply.reasoning += reasoning_content["reasoningText"]["text"].as_str().unwrap_or_default();
+        if let Some(Use { tool_use_id, name, input }) = tool_use {
+            let call = ToolCall { id: tool_use_id, name, arguments: input.get().to_owned() };
+            native.push(json!({"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.echoed()}}));
+            reply.calls.push(call);
+        } else {
+            native.push(serde_json::from_str(block.get())?);
+        }
     }
-    Ok(reply)
+    Ok(Reply { native: Value::from(native).to_string(), ..reply })
 }

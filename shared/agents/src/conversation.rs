@@ -106,6 +106,11 @@ impl ToolCall {
         if input.is_object() { Ok(input) } else { Err(Error::invalid_input("the arguments must be a JSON object")) }
     }
 
+    /// For the history, over which a server would refuse the whole request if they were malformed.
+    pub(crate) fn echoed(&self) -> Value {
+        self.input().unwrap_or_else(|_| json!({}))
+    }
+
     /// The outcome as data: JSON under a key of Remit's, so that no text in it stands by itself. An error's
     /// detail names policies, and is left out.
     pub fn answer(&self, outcome: &Result<Value>) -> ToolResult {

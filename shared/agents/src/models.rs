@@ -7,12 +7,15 @@ use remit_base::text::{cut, quote};
 use remit_base::{Code, Error, Result, limits};
 use remit_connections::{Confidences, Connections};
 use remit_record::action::model::{Api, Location, Model};
+use remit_record::execution::Usage;
 use remit_store::SdkConfig;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use crate::{Prompt, Reply, anthropic, bedrock, openai};
+
+const BYTES_PER_TOKEN: u64 = 4;
 
 #[derive(Clone)]
 pub struct Models {
@@ -56,6 +59,7 @@ impl Models {
         for (name, value) in self.credentials(model, &url, &body, &mut confidences).await? {
             request = request.header(name, value);
         }
+        let sent = body.len() as u64;
         let named = format!("the {} model {} at {}", model.location, quote(&model.name), model.url);
         let silent = |cause: reqwest::Error| {
             let what = if cause.is_connect() {
@@ -77,15 +81,32 @@ impl Models {
             limits::check_size("the model's reply", bytes.len(), limits::PAYLOAD_BYTES)?;
         }
         let (status, text) = (response.status().as_u16(), confidences.hide(&String::from_utf8_lossy(&bytes)));
+        // An escape can spell a key in a way that only decoding shows.
+        if serde_json::from_str::<Value>(&text)
+            .map(|decoded| decoded.to_string())
+            .is_ok_and(|decoded| confidences.hide(&decoded) != decoded)
+        {
+            return Err(Error::new(
+                Code::ModelFailed,
+                format!("{named} answered {status} with its own key in the reply"),
+            )
+            .into());
+        }
         if response.status().is_success() {
             let read = match model.api {
                 Api::OpenAi => openai::reply(&text),
                 Api::Anthropic => anthropic::reply(&text),
                 Api::Bedrock => bedrock::reply(&text),
             };
-            return Ok(read.map_err(|cause| {
+            let unfit = |cause| {
                 Error::new(Code::ModelFailed, format!("{named} gave no reply of the API `{}`", model.api)).detail(cause)
-            })?);
+            };
+            let mut reply = read.map_err(unfit)?;
+            // A server that does not count must not lift the turn's cap.
+            if reply.usage.total() == 0 {
+                reply.usage = Usage { input: sent / BYTES_PER_TOKEN, output: text.len() as u64 / BYTES_PER_TOKEN };
+            }
+            return Ok(reply);
         }
         // OpenAI answers 429 to an account with no credit too, and waiting does not mend that.
         let may_pass = matches!(status, 408 | 429 | 500..) && !text.contains("insufficient_quota");

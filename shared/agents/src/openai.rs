@@ -38,11 +38,7 @@ pub fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Valu
 }
 
 fn assistant(reply: &Reply) -> Value {
-    // Local servers parse the history's arguments, and refuse the whole request over malformed ones.
-    let call = |call: &ToolCall| {
-        let arguments = call.input().unwrap_or_else(|_| json!({})).to_string();
-        json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
-    };
+    let call = |call: &ToolCall| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.echoed().to_string()}});
     let mut message = json!({"role": "assistant", "content": reply.text, "tool_calls": reply.calls.iter().map(call).collect::<Value>()});
     if let Some(key) = reply.native().as_str() {
         message[key] = reply.reasoning.as_str().into();
@@ -103,7 +99,9 @@ pub fn reply(body: &str) -> serde_json::Result<Reply> {
         thoughts.into_iter().find_map(|(key, text)| Some((json!(key).to_string(), text?))).unwrap_or_default();
     let count = |key: &str| usage[key].as_u64().unwrap_or_default();
     Ok(Reply {
-        stop_reason: refusal.as_ref().map_or(finish_reason.unwrap_or_default(), |_| "refusal".to_owned()),
+        stop_reason: refusal
+            .as_ref()
+            .map_or(finish_reason.unwrap_or_else(|| "null".to_owned()), |_| "refusal".to_owned()),
         text: refusal.or(message.content).unwrap_or_default(),
         reasoning,
         calls: message.tool_calls.unwrap_or_default().into_iter().enumerate().map(call).collect(),

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use remit_base::{Error, Result, Time, limits, text};
 
 use crate::assertion::Facts;
-use crate::{Access, Auth, Budget, Charge, Decision, Effect, LayerVerdict, Origin, Permit, Policy, Sealed, Verdict};
+use crate::{
+    Access, Allowance, Auth, Budget, Charge, Decision, Effect, LayerVerdict, Origin, Permit, Policy, Sealed, Verdict,
+};
 
 /// One principal's policies, at one version.
 #[derive(Clone, Debug, Default)]
@@ -122,6 +124,24 @@ impl Chain {
             }
         }
         limits::check_count("budgets on one write", charges.len(), limits::BUDGETS).map(|()| charges)
+    }
+
+    /// The caller's own allowances, each with its budget's name. One whose `per` cannot be evaluated has none.
+    pub fn allowances(&self, now: Time) -> Result<Vec<(&str, Allowance)>> {
+        let (access, mut all) = (Access::new(crate::Operation::Select, "", serde_json::Value::Null), Vec::new());
+        let facts = Facts::new(&self.auth, self.origin, &access, now, false);
+        for (layer, budget) in
+            self.layers.iter().take(1).flat_map(|layer| layer.budgets.iter().map(move |budget| (layer, budget)))
+        {
+            let Ok(per) = budget.per.as_ref().map(|per| per.value(&facts)).transpose() else { continue };
+            all.extend(
+                budget
+                    .allowances(&layer.principal, per.as_deref(), now)?
+                    .into_iter()
+                    .map(|allowance| (budget.name.as_str(), allowance)),
+            );
+        }
+        Ok(all)
     }
 
     /// Whether any layer could ever flag something for approval.

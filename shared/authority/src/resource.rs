@@ -10,6 +10,9 @@ pub const EVENT: &str = "actions.Event";
 pub const APPROVAL: &str = "actions.Approval";
 pub const SESSIONS: &str = "actions.Session";
 pub const AGENT_MEMORY: &str = "financial.AgentMemory";
+pub const PROPOSAL: &str = "actions.Proposal";
+pub const CONTEXT_MEMORY: &str = "context.Memory";
+pub const PREFERENCE: &str = "context.Preference";
 pub const CONNECTION: &str = "system.Connection";
 pub const EXTERNAL: &str = "external";
 pub const CLIENT: &str = "system.Client";
@@ -25,7 +28,7 @@ const KINDS: &[&str] = &[
     EXECUTION,
     APPROVAL,
     "actions.Session.#",
-    "actions.Proposal",
+    PROPOSAL,
     EVENT,
     CLIENT,
     TOKEN,
@@ -35,8 +38,8 @@ const KINDS: &[&str] = &[
     BALANCE,
     TRANSACTION,
     AGENT_MEMORY,
-    "context.Memory",
-    "context.Preference",
+    CONTEXT_MEMORY,
+    PREFERENCE,
     "external.#.#",
 ];
 

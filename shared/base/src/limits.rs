@@ -83,6 +83,13 @@ pub const MEMORY_BYTES: usize = 4 * KIB;
 pub const MEMORIES: usize = 20_000;
 pub const MEMORIES_PER_SEARCH: usize = 50;
 
+pub const PROPOSAL_BYTES: usize = 32 * KIB;
+pub const CORRECTION_BYTES: usize = 2 * KIB;
+/// Of one domain.
+pub const PREFERENCES_BYTES: usize = 8 * KIB;
+pub const PREFERENCE_DOMAINS: usize = 100;
+pub const SIGNALS_PER_POLL: usize = 100;
+
 pub const ENTRIES_PER_POSTING: usize = 20;
 /// Digits before the decimal point of an amount.
 pub const AMOUNT_DIGITS: usize = 18;

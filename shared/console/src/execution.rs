@@ -203,6 +203,9 @@ fn began(execution: &Execution) -> (String, Option<ExecutionId>) {
         (.., Some(Starter::Session { id, turn, cause })) => {
             (format!("Turn {turn} of the session {id}, sent by {}", execution.opening().beneficiary()), *cause)
         }
+        _ if let Some((id, subject)) = start.and_then(|start| start.proposal.as_ref()) => {
+            (format!("From the proposal {id} of {subject}"), None)
+        }
         (.., Some(_)) => ("Queued through the API".to_owned(), None),
         _ if execution.mcp_request().is_some() => ("Asked over MCP".to_owned(), None),
         _ => ("Called through the API".to_owned(), None),

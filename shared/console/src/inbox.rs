@@ -1,12 +1,13 @@
-//! What waits for a person: approvals and unknown outcomes.
+//! What waits for a person: approvals, unknown outcomes and proposals.
 
 use askama::Template;
 use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, json};
 use remit_engine::Finding;
-use remit_record::PageRequest;
+use remit_record::context::{Proposal, ProposalStatus};
 use remit_record::execution::{Approval, ApprovalKind, Execution, ReviewStatus};
+use remit_record::{Page, PageRequest};
 
 use crate::page::{go_to, with_status};
 use crate::text::{self, Person};
@@ -19,6 +20,8 @@ const PAGE: usize = 50;
 #[template(path = "inbox.html")]
 struct List {
     items: Vec<Item>,
+    proposals: Vec<Proposal>,
+    more_proposals: Option<String>,
     shows_all: bool,
     more: Option<String>,
 }
@@ -61,22 +64,38 @@ impl From<Approval> for Item {
     }
 }
 
+/// Someone may be allowed one of the two lists alone.
+async fn lists(
+    visit: &Visit,
+    shows_all: bool,
+    [after, older]: [Option<String>; 2],
+) -> Result<(Page<Approval>, Page<Proposal>)> {
+    let (viewer, requests) = (&visit.viewer, [PageRequest::new(PAGE, after)?, PageRequest::new(PAGE, older)?]);
+    let approvals = viewer.approvals((!shows_all).then_some(ReviewStatus::Pending), None, shows_all, &requests[0]);
+    match futures::join!(approvals, viewer.proposals((!shows_all).then_some(ProposalStatus::Pending), &requests[1])) {
+        (Ok(approvals), Err(error)) if error.code == Code::AccessDenied => Ok((approvals, Page::default())),
+        (Err(error), Ok(proposals)) if error.code == Code::AccessDenied => Ok((Page::default(), proposals)),
+        (approvals, proposals) => Ok((approvals?, proposals?)),
+    }
+}
+
 /// For the frame, which does without it when it cannot be had.
 pub async fn count(visit: &Visit) -> String {
-    let request = PageRequest { first: PAGE, after: None };
-    match visit.viewer.approvals(Some(ReviewStatus::Pending), None, false, &request).await {
-        Ok(page) if !page.nodes.is_empty() => format!("{}{}", page.nodes.len(), if page.has_next { "+" } else { "" }),
-        _ => String::new(),
+    let (approvals, proposals) = lists(visit, false, [None, None]).await.unwrap_or_default();
+    match approvals.nodes.len() + proposals.nodes.len() {
+        0 => String::new(),
+        count => format!("{count}{}", if approvals.has_next || proposals.has_next { "+" } else { "" }),
     }
 }
 
 pub async fn list(visit: Visit) -> Result<Response> {
     let shows_all = visit.fields.given("all").is_some();
-    let status = (!shows_all).then_some(ReviewStatus::Pending);
-    let page = visit.viewer.approvals(status, None, shows_all, &visit.request(PAGE)?).await?;
-    let more = visit.after(&page);
-    let items = page.nodes.into_iter().map(|(_, approval)| approval.into()).collect();
-    Ok(visit.page("Inbox", &List { items, shows_all, more }).await)
+    let (approvals, proposals) =
+        lists(&visit, shows_all, ["after", "older"].map(|cursor| visit.fields.given(cursor))).await?;
+    let (more, more_proposals) = (visit.after(&approvals), visit.continued("older", &proposals));
+    let items = approvals.nodes.into_iter().map(|(_, approval)| approval.into()).collect();
+    let proposals = proposals.nodes.into_iter().map(|(_, proposal)| proposal).collect();
+    Ok(visit.page("Inbox", &List { items, proposals, more_proposals, shows_all, more }).await)
 }
 
 async fn find(visit: &Visit) -> Result<Approval> {

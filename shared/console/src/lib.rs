@@ -11,6 +11,7 @@ mod executions;
 mod inbox;
 mod lineage;
 mod page;
+mod proposals;
 mod session;
 mod sign_in;
 mod text;
@@ -51,6 +52,7 @@ pub fn routes(engine: &Engine) -> Routes {
         ("/console/inbox", page!(GET inbox::list)),
         ("/console/inbox/{id}", page!(GET inbox::show, POST inbox::decide)),
         ("/console/inbox/{id}/values", page!(GET inbox::values)),
+        ("/console/inbox/proposals/{id}", page!(GET proposals::show, POST proposals::decide)),
         ("/console/actions", page!(GET actions::list)),
         ("/console/actions/{name}", page!(GET actions::show, POST actions::switch)),
         ("/console/clients", page!(GET clients::list)),

@@ -20,14 +20,14 @@ use crate::visit::Visit;
 const POLICY: &str =
     "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
-/// Each with its label, and the resource that one must be able to read some of for it to be offered.
-const SECTIONS: [(&str, &str, Option<&str>); 6] = [
-    ("executions", "Executions", Some(resource::EXECUTION)),
-    ("inbox", "Inbox", Some(resource::APPROVAL)),
-    ("actions", "Actions", None),
-    ("clients", "Clients", Some(resource::CLIENT)),
-    ("budgets", "Budgets", None),
-    ("tokens", "Tokens", Some(resource::TOKEN)),
+/// Each with its label, and the resources of which one must be able to use some for it to be offered.
+const SECTIONS: [(&str, &str, &[&str]); 6] = [
+    ("executions", "Executions", &[resource::EXECUTION]),
+    ("inbox", "Inbox", &[resource::APPROVAL, resource::PROPOSAL]),
+    ("actions", "Actions", &[]),
+    ("clients", "Clients", &[resource::CLIENT]),
+    ("budgets", "Budgets", &[]),
+    ("tokens", "Tokens", &[resource::TOKEN]),
 ];
 
 #[derive(Template)]
@@ -99,14 +99,15 @@ impl Visit {
             .nth(2)
             .filter(|part| !part.is_empty())
             .map(|part| if part == "session" { "executions" } else { part });
-        SECTIONS.into_iter().filter(move |(.., resource)| resource.is_none_or(may)).map(move |(path, label, _)| {
-            Section {
+        SECTIONS
+            .into_iter()
+            .filter(move |(.., resources)| resources.is_empty() || resources.iter().copied().any(may))
+            .map(move |(path, label, _)| Section {
                 path,
                 label,
                 is_current: current.is_some_and(|current| path.starts_with(current)),
                 count: String::new(),
-            }
-        })
+            })
     }
 
     pub async fn page(&self, title: &str, body: &impl Template) -> Response {

@@ -74,8 +74,10 @@ pub fn sentence(message: &str) -> String {
 /// The colour of a status, a verdict or an effect. The word is always there too.
 pub fn tone(word: &str) -> &'static str {
     match word {
-        "SUCCEEDED" | "APPROVED" | "APPLIED" | "ALLOWED" | "LISTED" | "ALLOW" | "ACTIVE" => "good",
-        "FAILED" | "DENIED" | "REJECTED" | "NO_ALLOW" | "CLOSED" | "DENY" | "NOT_APPLIED" | "DISABLED" => "bad",
+        "SUCCEEDED" | "APPROVED" | "APPLIED" | "ALLOWED" | "LISTED" | "ALLOW" | "ACTIVE" | "STARTED" => "good",
+        "FAILED" | "DENIED" | "REJECTED" | "NO_ALLOW" | "CLOSED" | "DENY" | "NOT_APPLIED" | "DISABLED" | "DECLINED" => {
+            "bad"
+        }
         "PENDING"
         | "UNKNOWN"
         | "NEEDS_APPROVAL"
@@ -109,6 +111,10 @@ pub fn deed(operation: &Operation, on: &str) -> String {
         (Operation::Select, resource::TRANSACTION | resource::BALANCE | resource::ACCOUNT) => {
             format!("Read the {}", last.to_lowercase())
         }
+        (_, resource::PROPOSAL) => "Make a proposal".to_owned(),
+        (_, resource::CONTEXT_MEMORY) => "Search its notes".to_owned(),
+        (_, resource::PREFERENCE) => "Read its preferences".to_owned(),
+        (_, resource::EVENT) => "Poll its signals".to_owned(),
         (_, Step::PROMPT) => "Brief the model".to_owned(),
         (_, Step::MODEL) => "Ask the model".to_owned(),
         (_, Step::PROGRAM) => "Finish a program".to_owned(),

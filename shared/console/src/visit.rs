@@ -110,9 +110,14 @@ impl Visit {
 
     /// The address of the page after this one, if there is one.
     pub fn after<T>(&self, page: &Page<T>) -> Option<String> {
+        self.continued("after", page)
+    }
+
+    /// The same, for a list whose cursor has another name.
+    pub fn continued<T>(&self, key: &str, page: &Page<T>) -> Option<String> {
         let (cursor, mut query) =
             (page.end.as_ref().filter(|_| page.has_next)?, form_urlencoded::Serializer::new(String::new()));
-        query.extend_pairs(self.fields.0.iter().filter(|(name, _)| *name != "after")).append_pair("after", cursor);
+        query.extend_pairs(self.fields.0.iter().filter(|(name, _)| *name != key)).append_pair(key, cursor);
         Some(format!("?{}", query.finish()))
     }
 }

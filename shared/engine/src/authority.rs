@@ -12,6 +12,8 @@ use remit_record::execution::{Journal, Opening};
 use remit_record::{Client, Heads, Noun, Record, Version};
 use remit_store::{Items, Key};
 
+pub(crate) const NO_CLIENT: &str = "no client is defined for it";
+
 pub(crate) struct Authority {
     pub caller: Layer,
     /// The caller's layer alone.
@@ -95,6 +97,10 @@ impl Authority {
         let mut authority = load(opening.acting(), actions).await?;
         if let Some(adopter) = journal.adopter() {
             authority.adopter = Some(load(adopter, &[]).await?.as_guest());
+        }
+        if let Some(sender) = &opening.sender {
+            let layer = load(sender, &[]).await?.caller;
+            authority.root = layer.closed.map(|_| layer).into_iter().fold(authority.root, Chain::with);
         }
         if opening.replay.is_some() {
             let own = load(&opening.credential, &[]).await?;
@@ -188,11 +194,11 @@ async fn caller_layer(heads: &Heads<'_>, credential: &Credential) -> Result<Laye
         }
     };
     let layer = client_layer(&credential.subject, client.as_deref());
-    Ok(Layer { closed: layer.closed.or(lapse), ..layer })
+    Ok(Layer { closed: lapse.or(layer.closed), ..layer })
 }
 
 pub(crate) fn client_layer(subject: &str, client: Option<&Version<Client>>) -> Layer {
-    client.map_or_else(|| closed(subject, "no client is defined for it"), Version::<Client>::layer)
+    client.map_or_else(|| closed(subject, NO_CLIENT), Version::<Client>::layer)
 }
 
 fn closed(name: &str, reason: &'static str) -> Layer {
@@ -208,7 +214,7 @@ pub(crate) fn require_scope(credential: &Credential, scopes: &[Scope], door: &st
         Code::AccessDenied,
         format!("a credential of scope {} is denied at {door}", text::quote(credential.scope.as_str())),
     );
-    Err(error.hint("Scope `invoke` opens MCP servers. Scope `api`, or a JWT of one of the issuer's `fullClients`, opens everything."))
+    Err(error.hint("Scope `invoke` opens MCP servers, and the others `/mcp` alone. Scope `api`, or a JWT of one of the issuer's `fullClients`, opens everything."))
 }
 
 pub(crate) fn require_full(credential: &Credential) -> Result<()> {

@@ -41,6 +41,14 @@ impl Charges {
     }
 }
 
+pub(crate) async fn used(
+    record: &remit_record::Record,
+    allowances: Vec<Allowance>,
+) -> Result<Vec<(Allowance, Decimal)>> {
+    let items = record.exempt().heads(allowances.iter().map(key).collect::<Vec<_>>()).await?.items;
+    allowances.into_iter().map(|allowance| items.counter(&key(&allowance)).map(|used| (allowance, used))).collect()
+}
+
 impl Viewer {
     /// The present window's allowances, each with what is used. `budget` must come from a definition
     /// that this viewer has read, and `principal` is that definition's.
@@ -50,9 +58,7 @@ impl Viewer {
         budget: &Budget,
         per: Option<&str>,
     ) -> Result<Vec<(Allowance, Decimal)>> {
-        let allowances = budget.allowances(principal, per, self.now())?;
-        let items = self.reader.record.exempt().heads(allowances.iter().map(key).collect::<Vec<_>>()).await?.items;
-        allowances.into_iter().map(|allowance| items.counter(&key(&allowance)).map(|used| (allowance, used))).collect()
+        used(&self.reader.record, budget.allowances(principal, per, self.now())?).await
     }
 
     /// The same for the values of `per` that have used it in the present window, up to a page of them. They

@@ -8,6 +8,8 @@ mod budgets;
 mod compare;
 mod explain;
 mod memory;
+mod preferences;
+mod proposals;
 mod run;
 mod sign_in;
 mod turns;

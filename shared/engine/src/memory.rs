@@ -46,6 +46,14 @@ impl Viewer {
 }
 
 impl Engine {
+    /// A new record of a subject's context, or with `id` a new version of one.
+    pub async fn save_memory(&self, caller: &Caller, subject: &str, id: Option<Uuid>, text: String) -> Result<Memory> {
+        remit_record::check_label("the subject", subject).map_err(|error| Error::invalid_input(error.message))?;
+        let operation = if id.is_some() { Operation::Update } else { Operation::Insert };
+        self.edit_memory(&self.reader.viewer(caller).await?, &Scope::context(subject), operation, &Edit::Save(id, text))
+            .await
+    }
+
     /// It is no longer recalled, and its versions stay readable.
     pub async fn delete_memory(&self, caller: &Caller, id: Uuid) -> Result<Memory> {
         let viewer = self.reader.viewer(caller).await?;

@@ -4,6 +4,7 @@
 //! Every authenticated request goes to the engine, however wrong it is, so that it is on record.
 
 mod content;
+mod guidance;
 mod labels;
 mod message;
 mod oauth;
@@ -24,6 +25,9 @@ use remit_http::{BaseUrl, Incoming, Routes};
 
 pub fn routes(engine: &Engine) -> Routes {
     vec![
+        ("/mcp", post(serve).with_state(engine.clone())),
+        ("/.well-known/oauth-protected-resource/mcp", get(oauth::metadata).with_state(engine.reader().clone())),
+        ("/llms.txt", get(async || guidance::LLMS_TXT)),
         ("/mcp/{server}", post(serve).with_state(engine.clone())),
         (
             "/.well-known/oauth-protected-resource/mcp/{server}",
@@ -35,25 +39,26 @@ pub fn routes(engine: &Engine) -> Routes {
 async fn serve(
     State(engine): State<Engine>,
     Extension(base): Extension<BaseUrl>,
-    Path(server): Path<String>,
+    server: Option<Path<String>>,
     request: Request,
 ) -> Response {
+    let server = server.as_ref().map(|Path(name)| name.as_str());
     let foreign =
         request.headers().get(ORIGIN).is_some_and(|origin| !origin.as_bytes().eq_ignore_ascii_case(base.0.as_bytes()));
     let foreign = foreign.then(|| Error::new(Code::AccessDenied, "requests from a page of another origin are denied"));
-    let response = answer(&engine, &base, &server, request, foreign.clone()).await;
+    let response = answer(&engine, &base, server, request, foreign.clone()).await;
     match (foreign, response) {
         (Some(error), _) => reply::without_id(StatusCode::FORBIDDEN, &error),
         (None, Ok(response)) => response,
-        (None, Err(error)) => oauth::challenge(&base, &server, &error),
+        (None, Err(error)) => oauth::challenge(&base, server, &error),
     }
 }
 
-/// Fails only when the request could not be authenticated.
+/// With no `server`, it is for the context server. Fails only when the request could not be authenticated.
 async fn answer(
     engine: &Engine,
     base: &BaseUrl,
-    server: &str,
+    server: Option<&str>,
     request: Request,
     refusal: Option<Error>,
 ) -> Result<Response> {
@@ -61,12 +66,12 @@ async fn answer(
     let caller = engine.reader().authenticate(&incoming.bearer, Some(&oauth::resource(base, server))).await?;
     let body = incoming.body().await;
     let mut message = Message::read(body, &incoming);
-    message.fault = refusal.or(message.fault);
+    (message.fault, message.has_status_tool) = (refusal.or(message.fault), server.is_some());
     let labels = labels::read(&mut message, &incoming);
     let ask = message.ask();
     let call = Call {
         caller,
-        action: incoming.clean(server),
+        action: server.map_or_else(|| remit_record::context::SERVER.to_owned(), |name| incoming.clean(name)),
         input: if message.tool.is_some() { std::mem::take(&mut message.input) } else { message.input.clone() },
         idempotency_key: labels.idempotency_key,
         trace_id: labels.trace_id,

@@ -84,6 +84,8 @@ pub struct Message {
     /// Whether it declares the tasks extension.
     pub has_tasks: bool,
     pub tool: Option<String>,
+    /// Whether its server has `check_status`.
+    pub has_status_tool: bool,
     pub client_info: Option<Value>,
     pub meta: Map<String, Value>,
     /// A call's arguments, another request's parameters, or the start of a body that was no request.
@@ -114,7 +116,7 @@ impl Message {
     }
 
     pub fn checks_status(&self) -> bool {
-        self.tool.as_deref() == Some(STATUS_TOOL)
+        self.has_status_tool && self.tool.as_deref() == Some(STATUS_TOOL)
     }
 
     pub fn ask(&self) -> Ask {

@@ -12,24 +12,29 @@ use serde_json::json;
 
 use crate::reply;
 
-pub fn resource(base: &BaseUrl, server: &str) -> String {
-    format!("{}/mcp/{server}", base.0)
+fn path(server: Option<&str>) -> String {
+    server.map_or_else(|| "/mcp".to_owned(), |name| format!("/mcp/{name}"))
+}
+
+pub fn resource(base: &BaseUrl, server: Option<&str>) -> String {
+    format!("{}{}", base.0, path(server))
 }
 
 /// Public, and the same for every valid name, so it does not tell which servers exist.
 pub async fn metadata(
     State(reader): State<Reader>,
     Extension(base): Extension<BaseUrl>,
-    Path(server): Path<String>,
+    server: Option<Path<String>>,
 ) -> Response {
-    if let Err(error) = action::check_name(&server) {
+    let server = server.as_ref().map(|Path(name)| name.as_str());
+    if let Some(Err(error)) = server.map(action::check_name) {
         return remit_http::refusal(&Error { code: Code::NotFound, ..error });
     }
     let (issuers, scopes): (Vec<_>, Vec<_>) = match reader.advertised_issuers().await {
         Ok(advertised) => advertised.into_iter().map(|issuer| (issuer.url, issuer.scopes)).unzip(),
         Err(error) => return remit_http::refusal(&error),
     };
-    let mut document = json!({"resource": resource(&base, &server), "bearer_methods_supported": ["header"]});
+    let mut document = json!({"resource": resource(&base, server), "bearer_methods_supported": ["header"]});
     let mut scopes = scopes.concat();
     scopes.sort();
     scopes.dedup();
@@ -45,11 +50,12 @@ pub async fn metadata(
 }
 
 /// The answer to a request that could not be authenticated.
-pub fn challenge(base: &BaseUrl, server: &str, error: &Error) -> Response {
+pub fn challenge(base: &BaseUrl, server: Option<&str>, error: &Error) -> Response {
     let mut response = reply::without_id(remit_http::status(error.code), error);
-    let pointer = format!("Bearer resource_metadata=\"{}/.well-known/oauth-protected-resource/mcp/{server}\"", base.0);
+    let pointer =
+        format!("Bearer resource_metadata=\"{}/.well-known/oauth-protected-resource{}\"", base.0, path(server));
     if error.code == Code::Unauthenticated
-        && action::check_name(server).is_ok()
+        && server.is_none_or(|name| action::check_name(name).is_ok())
         && let Ok(pointer) = HeaderValue::from_str(&pointer)
     {
         response.headers_mut().insert(WWW_AUTHENTICATE, pointer);

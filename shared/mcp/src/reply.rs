@@ -137,9 +137,7 @@ fn result(
         result["capabilities"]["resources"] = json!({});
         result["capabilities"]["extensions"][skills::EXTENSION] = json!({});
     }
-    if let Some(description) = &server.definition.description {
-        result["instructions"] = description.as_str().into();
-    }
+    result["instructions"] = crate::guidance::instructions(server.definition.description.as_deref()).into();
     Ok(result)
 }
 

@@ -7,6 +7,7 @@
 //!   idempotency key or polls it as a task;
 //! - connections, budgets' counters and `uniqueBy` values, for a step that is being decided;
 //! - an agent's own memory, and the earlier turns of the session that it is in;
+//! - a subject's own memories, signals and budgets, once the context server's step for them is allowed;
 //! - a sign-in to the console, for whoever holds its secret;
 //! - the sweep, and the events and schedules that it finds;
 //! - the first administrator, for someone who already holds the table itself.
@@ -54,6 +55,10 @@ impl<'a> Exempt<'a> {
 
     pub async fn entries<T: serde::de::DeserializeOwned>(self, log: &str, after: u64, limit: usize) -> Result<Vec<T>> {
         self.0.store.entries(log, after, limit).await
+    }
+
+    pub async fn length(self, log: &str) -> Result<u64> {
+        self.0.store.length(log).await
     }
 
     pub async fn get<T: serde::de::DeserializeOwned>(self, key: &Key) -> Result<Option<T>> {

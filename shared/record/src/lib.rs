@@ -4,6 +4,7 @@
 
 pub mod action;
 mod client;
+pub mod context;
 pub mod credential;
 pub mod execution;
 mod exempt;

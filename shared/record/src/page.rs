@@ -51,6 +51,12 @@ pub(crate) fn foreign_cursor() -> Error {
     Error::invalid_input("`after` is not a cursor of this list")
 }
 
+impl<T> Default for Page<T> {
+    fn default() -> Self {
+        Self { nodes: Vec::new(), has_next: false, end: None }
+    }
+}
+
 impl<T> Page<T> {
     pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Page<U> {
         self.filter_map(|node| Some(convert(node)))

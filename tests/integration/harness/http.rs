@@ -98,6 +98,11 @@ pub fn with_tasks(request: Value) -> (Vec<(&'static str, String)>, Value) {
 }
 
 impl Remit {
+    /// Calls a tool of the context server, with no intent.
+    pub async fn consult(&self, token: &str, tool: &str, arguments: Value) -> Reply {
+        self.post(token, "/mcp", &[], json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}})).await
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.http.request(method, format!("{}{path}", self.url))
     }

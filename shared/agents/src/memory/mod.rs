@@ -23,6 +23,7 @@ const NUMBER_MASK: u128 = u32::MAX as u128;
 /// Whose records are searched together.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Scope {
+    /// Absent for a subject's context, which outside agents read.
     pub agent: Option<String>,
     /// Absent when an agent's memory is shared.
     pub subject: Option<String>,
@@ -48,8 +49,15 @@ pub struct Provenance {
 }
 
 impl Scope {
+    pub fn context(subject: &str) -> Self {
+        Self { agent: None, subject: Some(subject.to_owned()) }
+    }
+
     pub fn access(&self, operation: Operation) -> Access {
-        Access::new(operation, resource::AGENT_MEMORY, json!(self))
+        match self.agent {
+            Some(_) => Access::new(operation, resource::AGENT_MEMORY, json!(self)),
+            None => Access::new(operation, resource::CONTEXT_MEMORY, json!({"subject": self.subject})),
+        }
     }
 
     /// Any id of a record on its shelf would do as well.

@@ -178,7 +178,7 @@ impl Execution {
             event,
             scheduled_for: opening.scheduled_for(),
             session_id: if let Some(Starter::Session { id, .. }) = opening.starter() { Some(*id) } else { None },
-            sender: opening.sender.clone(),
+            sender: opening.sender.as_ref().map(|sender| sender.subject.clone()),
         }
     }
 
@@ -190,6 +190,11 @@ impl Execution {
     /// The subject who asked for the rerun.
     async fn rerun_by(&self) -> Option<&str> {
         self.0.rerun().map(|rerun| rerun.by.as_str())
+    }
+
+    /// The proposal that a person started it from.
+    async fn decision_id(&self) -> Option<Uuid> {
+        Some(self.0.opening().start.as_ref()?.proposal.as_ref()?.0)
     }
 
     /// The execution that this one replays.

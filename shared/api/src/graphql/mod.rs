@@ -3,6 +3,7 @@
 mod approval;
 mod budget;
 mod connection;
+mod context;
 mod definitions;
 mod execution;
 mod inputs;
@@ -130,6 +131,11 @@ fn viewer<'a>(ctx: &Context<'a>) -> &'a Viewer {
 }
 
 impl Session {
+    /// The subject that was named, or else the caller's own.
+    fn subject(&self, named: Option<String>) -> String {
+        named.unwrap_or_else(|| self.caller.credential.subject.clone())
+    }
+
     /// An action's own key, or else the header's, which would make a second action pass for the first.
     fn idempotency_key(&self, own: Option<String>) -> Result<Option<String>> {
         match (own, &self.idempotency_key) {

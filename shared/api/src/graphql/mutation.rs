@@ -15,6 +15,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::approval::{Decided, decide};
+use super::context::{Preferences, ProposalDecision};
 use super::definitions::{ActionVersion, ClientVersion, Revision, Token};
 use super::inputs::*;
 use super::memory::MemoryVersion;
@@ -85,6 +86,36 @@ impl Mutation {
     /// For good. No step can reach it any more, and its versions stay readable.
     async fn delete_connection(&self, ctx: &Context<'_>, name: String) -> Result<Option<Revision>> {
         Ok(Some((&author(ctx).await?.set_state::<remit_connections::Connection>(&name, State::Deleted).await?).into()))
+    }
+
+    /// A record of a subject's context, the caller's own unless one is named. With `id`, a new version of one.
+    async fn save_memory(
+        &self,
+        ctx: &Context<'_>,
+        subject: Option<String>,
+        text: String,
+        id: Option<Uuid>,
+    ) -> Result<Option<MemoryVersion>> {
+        Ok(Some(engine(ctx).save_memory(&session(ctx).caller, &session(ctx).subject(subject), id, text).await?.into()))
+    }
+
+    /// Replaces a domain's values with this object. An empty one takes the domain away.
+    async fn set_preferences(
+        &self,
+        ctx: &Context<'_>,
+        subject: Option<String>,
+        domain: String,
+        values: Json,
+    ) -> Result<Option<Preferences>> {
+        let serde_json::Value::Object(values) = values.0 else {
+            return Err(Error::invalid_input("the values must be a JSON object"));
+        };
+        Ok(Some(
+            engine(ctx)
+                .set_preferences(&session(ctx).caller, session(ctx).subject(subject), domain, values)
+                .await?
+                .into(),
+        ))
     }
 
     /// It is no longer recalled. Its versions stay readable.
@@ -219,6 +250,26 @@ impl ActionMutations {
         Invoked::of(engine(ctx).replay(&session(ctx).caller, ExecutionId(id), version).await?)
     }
 
+    /// Runs the proposed tool as a preview, which decides nothing.
+    async fn preview_proposal(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<Invoked>> {
+        Invoked::of(engine(ctx).preview_proposal(&session(ctx).caller, id).await?)
+    }
+
+    /// Queues the proposed tool, once, as the caller's own work of untrusted origin.
+    async fn start_proposal(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<ProposalDecision>> {
+        Ok(Some(engine(ctx).start_proposal(&session(ctx).caller, id).await?.into()))
+    }
+
+    /// The agent can read the correction.
+    async fn decline_proposal(
+        &self,
+        ctx: &Context<'_>,
+        id: Uuid,
+        correction: Option<String>,
+    ) -> Result<Option<ProposalDecision>> {
+        Ok(Some(engine(ctx).decline_proposal(&session(ctx).caller, id, correction).await?.into()))
+    }
+
     async fn open_session(&self, ctx: &Context<'_>, agent: String) -> Result<Option<SessionChange>> {
         sessions::change(ctx, SessionAsk::Open(agent)).await
     }
@@ -268,6 +319,7 @@ impl ActionMutations {
             data,
             id: session.idempotency_key(input.id)?,
             trace_id: session.trace_id.clone(),
+            subject: input.subject,
         };
         Ok(Some(Published { event_id: engine(ctx).publish(&session.caller, publication).await? }))
     }

@@ -14,11 +14,12 @@ use uuid::Uuid;
 
 use super::approval::{Approval, ApprovalFilter};
 use super::connection::{Connection, cost, request};
+use super::context::{Preferences, Proposal};
 use super::definitions::{Account, Action, Balance, Client, Issuer, Token, Transaction};
 use super::execution::Execution;
 use super::memory::Memory;
 use super::outside::Upstream;
-use super::scalars::{Json, Operation, Origin, Status};
+use super::scalars::{Json, Operation, Origin, ProposalStatus, Status};
 use super::sessions::AgentSession;
 use super::step::{Failure, LayerVerdict, verdicts};
 use super::viewer;
@@ -38,6 +39,10 @@ pub async fn action_name(ctx: &Context<'_>, name: Option<String>, id: Option<Uui
         (None, Some(id)) => viewer(ctx).action_name(id).await,
         _ => Err(Error::invalid_input("give either the action's name or its id")),
     }
+}
+
+fn scope(ctx: &Context<'_>, agent: Option<String>, subject: Option<String>) -> Scope {
+    if agent.is_some() { Scope { agent, subject } } else { Scope::context(&super::session(ctx).subject(subject)) }
 }
 
 pub struct Query;
@@ -85,39 +90,46 @@ impl Query {
         Ok(versions.rev().find(|memory| version.is_none_or(|version| version == memory.version)).map(Memory::from))
     }
 
-    /// An agent's, oldest first, with the deleted ones. With no `subject`, everyone's.
+    /// Oldest first, with the deleted ones. An `agent`'s, for one `subject` or for all; or else a subject's context.
     #[graphql(complexity = "cost(first, child_complexity)")]
     async fn memories(
         &self,
         ctx: &Context<'_>,
-        agent: String,
+        agent: Option<String>,
         subject: Option<String>,
         first: Option<usize>,
         after: Option<String>,
     ) -> Result<Connection<Memory>> {
         Ok(Connection(
-            viewer(ctx)
-                .memories(&Scope { agent: Some(agent), subject }, &request(first, after)?)
-                .await?
-                .map(Memory::from),
+            viewer(ctx).memories(&scope(ctx, agent, subject), &request(first, after)?).await?.map(Memory::from),
         ))
     }
 
-    /// The best first. With no `subject`, among those that an agent shares.
+    /// The best first. With an `agent` and no `subject`, among those that it shares.
     #[graphql(complexity = "cost(Some(limit), child_complexity)")]
     async fn search_memories(
         &self,
         ctx: &Context<'_>,
-        agent: String,
+        agent: Option<String>,
         subject: Option<String>,
         query: String,
         #[graphql(default = 10)] limit: usize,
     ) -> Result<Vec<Memory>> {
         Ok(viewer(ctx)
-            .search_memory(&Scope { agent: Some(agent), subject }, &query, limit)
+            .search_memory(&scope(ctx, agent, subject), &query, limit)
             .await?
             .into_iter()
             .map(Memory::from)
+            .collect())
+    }
+
+    /// The caller's own, unless a `subject` is named.
+    async fn preferences(&self, ctx: &Context<'_>, subject: Option<String>) -> Result<Vec<Preferences>> {
+        Ok(viewer(ctx)
+            .preferences(&super::session(ctx).subject(subject))
+            .await?
+            .into_iter()
+            .map(Preferences::from)
             .collect())
     }
 
@@ -207,6 +219,24 @@ impl ActionQueries {
         after: Option<String>,
     ) -> Result<Connection<AgentSession>> {
         Ok(Connection(viewer(ctx).sessions(agent.as_deref(), &request(first, after)?).await?.map(AgentSession)))
+    }
+
+    async fn proposal(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<Proposal>> {
+        Ok(viewer(ctx).proposal(id).await?.map(Proposal::from))
+    }
+
+    /// Newest first.
+    #[graphql(complexity = "cost(first, child_complexity)")]
+    async fn proposals(
+        &self,
+        ctx: &Context<'_>,
+        status: Option<ProposalStatus>,
+        first: Option<usize>,
+        after: Option<String>,
+    ) -> Result<Connection<Proposal>> {
+        Ok(Connection(
+            viewer(ctx).proposals(status.map(Into::into), &request(first, after)?).await?.map(Proposal::from),
+        ))
     }
 
     async fn approval(&self, ctx: &Context<'_>, id: Uuid) -> Result<Option<Approval>> {

@@ -73,6 +73,8 @@ impl Invoked {
 pub struct PublishEventInput {
     pub name: String,
     pub data: Option<Json>,
+    /// The subject whose agents get it as a signal.
+    pub subject: Option<String>,
     /// Publishing the same name and id again triggers nothing twice. The default is the `Idempotency-Key` header.
     pub id: Option<String>,
 }

@@ -1,6 +1,6 @@
 //! The first step of every invocation: may its caller, or its starter's chain, invoke the root at all?
 
-use remit_authority::Decision;
+use remit_authority::{Access, Decision};
 use remit_base::{Code, Error, Result};
 use remit_record::Version;
 use remit_record::action::{self, Action, Kind};
@@ -34,7 +34,8 @@ impl Run {
         };
         let in_session = matches!(self.journal.opening().starter(), Some(Starter::Session { .. }));
         let runnable = if in_session { require_sessions(latest) } else { require_callable(latest) };
-        if let Some(error) = decision.denial(&access).or_else(|| runnable.and(self.check_replayer(action.name())).err())
+        if let Some(error) =
+            decision.denial(&access).or_else(|| runnable.and(self.check_replayer(&access, input.is_some())).err())
         {
             return self.refuse(ROOT, at, &access, decision, error);
         }
@@ -102,10 +103,14 @@ impl Run {
     }
 
     /// Nothing stands in for a replayer's own INVOKE on the outermost action, even where that had no caller.
-    fn check_replayer(&self, root: &str) -> Result<()> {
-        let access = action::invocation(self.stack.first().map_or(root, String::as_str), None);
-        let decision = self.authority.replayer().map(|chain| chain.foresee(&access, false, self.clock.now()));
-        decision.and_then(|decision| decision.denial(&access)).map_or(Ok(()), Err)
+    fn check_replayer(&self, root: &Access, has_input: bool) -> Result<()> {
+        let (Some(chain), now) = (self.authority.replayer(), self.clock.now()) else { return Ok(()) };
+        match self.stack.first() {
+            // Its arguments are not at hand, so a rule about them fails closed.
+            Some(outermost) => chain.decide_step(&action::invocation(outermost, None), false, now).permit.map(drop),
+            None if has_input => chain.decide_step(root, false, now).permit.map(drop),
+            None => Ok(()),
+        }
     }
 
     fn check_credential(&self) -> Result<()> {

@@ -119,6 +119,7 @@ impl Run {
         let start = Start {
             above: self.journal.call_path(frame),
             approved: step.approval.is_some(),
+            task: frame == ROOT && own.mcp.is_some(),
             rerun_above: own.rerunner().cloned(),
             adopter: self.journal.adopter().cloned(),
             intent: self.words.as_ref().or(own.intent()).cloned(),

@@ -26,7 +26,7 @@ pub struct Call {
 #[derive(Clone)]
 pub(crate) enum Door {
     Invoke,
-    Preview,
+    Preview(Origin),
     Start,
     /// With the origin of the first run, which is where the input came from.
     Rerun(Rerun, Origin),
@@ -50,7 +50,7 @@ impl Engine {
 
     /// Reads for real, and applies no write and no start.
     pub async fn preview(&self, call: Call) -> Answer {
-        self.enter(call, Door::Preview).await
+        self.enter(call, Door::Preview(Origin::UserOriginated)).await
     }
 
     pub async fn start(&self, call: Call) -> Answer {
@@ -85,9 +85,10 @@ impl Engine {
     /// Reads, in one round, all that is needed before `tool` can run, and begins the root frame.
     pub(super) async fn open(&self, call: &Call, tool: Option<&str>, door: Door) -> Result<Run> {
         let start = |rerun| Some(Start { rerun, ..Start::by(Starter::Client, 0) });
-        let preview = matches!(door, Door::Preview);
+        let preview = matches!(door, Door::Preview(_));
         let (origin, mcp, start) = match door {
-            Door::Invoke | Door::Preview => (Origin::UserOriginated, None, None),
+            Door::Invoke => (Origin::UserOriginated, None, None),
+            Door::Preview(origin) => (origin, None, None),
             Door::Start => (Origin::UserOriginated, None, start(None)),
             Door::Rerun(rerun, origin) => (origin, None, start(Some(rerun))),
             Door::Mcp(request) => (Origin::UntrustedExternal, Some(request), None),

@@ -74,17 +74,18 @@ impl Run {
                 Err(error) => return Some(Answer { execution_id: Some(id), progress: Progress::Ended(Err(error)) }),
             },
         };
-        let ended = if let Progress::Ended(outcome) = &progress { self.announce_end(outcome).await } else { None };
-        let next_turn = self.nudge_session().filter(|_| progress.status().is_final());
-        let (mut writes, events): (Vec<_>, Vec<_>) =
-            ended.into_iter().chain(self.announce_request().await).chain(next_turn).unzip();
-        match self.mark_twin().await {
-            Ok(marks) => writes.extend(marks),
+        let ended = if let Progress::Ended(outcome) = &progress { Some(outcome) } else { None };
+        let (writes, events) = match tokio::try_join!(self.announcements(ended), self.mark_twin()) {
+            Ok((announcements, mut writes)) => {
+                let (outbox, events): (Vec<_>, Vec<_>) = announcements.into_iter().unzip();
+                writes.extend(outbox);
+                (writes, events)
+            }
             // The tree is on record, so its lease will lapse and another invocation will close it.
             Err(_) => {
                 return Some(Answer { execution_id: Some(id), progress: Progress::Ended(Err(outcome_unknown(id))) });
             }
-        }
+        };
         // If an effect's commit went unconfirmed, this one competes for the same entry. Winning it
         // proves that the effect never landed and never will.
         let deadline = self.deadline.max(self.clock.now()) + limits::CLOSING_TIME;

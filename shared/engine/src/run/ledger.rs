@@ -112,14 +112,9 @@ impl Run {
 
             let about = change.transaction.access(Operation::Select);
             let announcement = heard.then(|| {
-                Event::built_in(
-                    event,
-                    at,
-                    (execution, self.journal.opening(), chain.origin()),
-                    &about,
-                    json!(change.transaction),
-                )
-                .write()
+                Event::built_in(event, at, chain.origin(), &about, json!(change.transaction))
+                    .caused_by(execution, self.journal.opening())
+                    .write()
             });
             let (outbox, job) = announcement.transpose()?.unzip();
             writes.extend(outbox);

@@ -6,6 +6,7 @@ mod agent;
 mod announce;
 pub(crate) mod call;
 mod cancel;
+mod context;
 mod dispatch;
 pub(crate) mod doors;
 mod effect;
@@ -100,6 +101,8 @@ struct Run {
     words: Option<String>,
     /// A model's server has asked to be left alone until then.
     not_before: Option<Time>,
+    /// Whether the tree was on record before this invocation, so that no caller waits for its end.
+    outlived_its_caller: bool,
     /// Whether a tool has been reached, so that the journal holds all that is needed to go on.
     begun: bool,
     /// Whether a commit was sent that may have an effect, or lead to one, even if this invocation fails.
@@ -114,6 +117,7 @@ impl Run {
             clock: engine.clock().clone(),
             stack: journal.opening().actions_above().cloned().collect(),
             committed_to: journal.has_committed(),
+            outlived_its_caller: journal.has_committed(),
             journal,
             authority,
             sandbox: None,

@@ -59,7 +59,7 @@ impl Run {
             return Ok(Err(error));
         }
         // Models also write the whole module, as a tool's script is.
-        let is_module = code.lines().any(|line| line.trim_start().starts_with("export default"));
+        let is_module = code.trim_start().starts_with("export default");
         let source =
             if is_module { code.to_owned() } else { format!("export default async function (_, remit) {{ {code}\n}}") };
         let last = requests.checked_sub(1).and_then(|last| self.journal.asked(frame, last));
@@ -74,14 +74,17 @@ impl Run {
         let (mut program, effects) = (Program { sandbox, log: Vec::new() }, self.journal.effects(frame));
         let flow = Box::pin(self.converse(frame, job, requests, Some(&mut program))).await;
         program.sandbox.retire();
-        Ok(match (flow?, self.journal.effects(frame) - effects) {
-            (Ok(output), _) => Ok(json!({"output": output, "log": program.log})),
-            // On a server it is the request's error, which gets such a warning in any case.
-            (Err(error), count @ 1..) if self.journal.opening().mcp.is_none() || frame != ROOT => Err(error.hint(
-                format!("{count} of its writes and starts took effect first, and they stand. Do not repeat them."),
-            )),
-            (Err(error), _) => Err(error),
-        })
+        // On a server its error is the request's, which is given this warning in any case.
+        let done = Some(self.journal.effects(frame) - effects)
+            .filter(|count| *count > 0 && (frame != ROOT || self.journal.opening().mcp.is_none()));
+        let warning = done.map(|count| {
+            format!("{count} of its writes and starts took effect first, and they stand. Do not repeat them.")
+        });
+        let log = (!program.log.is_empty()).then(|| format!("Its log: {}", json!(program.log)));
+        Ok(flow?.map(|output| json!({"output": output, "log": program.log})).map_err(|error| {
+            let advice: Vec<String> = [warning, error.hint.clone(), log].into_iter().flatten().collect();
+            if advice.is_empty() { error } else { error.hint(advice.join(" ")) }
+        }))
     }
 
     /// A rule about a server's arguments sees each call's, as it would if the call had come by itself.

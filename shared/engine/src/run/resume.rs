@@ -60,6 +60,12 @@ impl Engine {
 
 impl Run {
     async fn attempt(&mut self) -> Flow {
+        // A proposal is that server's only commit before its last, so nothing is left to do.
+        if let Some((_, step)) =
+            self.journal.asked(ROOT, 0).filter(|_| self.journal.beginning(ROOT).action == remit_record::context::SERVER)
+        {
+            return self.hand_over(&step.clone()).await;
+        }
         let open: Vec<String> =
             self.journal.open_frames().into_iter().map(|frame| self.journal.beginning(frame).action.clone()).collect();
         let tool = self.journal.opening().mcp.as_ref().and_then(|request| request.name.clone());

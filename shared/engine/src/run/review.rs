@@ -203,7 +203,7 @@ fn check_approver(journal: &Journal, step: &Step, by: &Auth) -> Result<()> {
     let opening = journal.opening();
     let mut strict = step.decision.flags().filter(|flag| !flag.self_approval);
     let asked = (opening.credential.subject == by.subject && !opening.may_confirm(step))
-        || [opening.rerunner(), opening.sender.as_ref()].contains(&Some(&by.subject));
+        || [opening.rerunner(), opening.sender.as_ref().map(|sender| &sender.subject)].contains(&Some(&by.subject));
     // Work that goes on as theirs is their request, as far as their own layer is concerned.
     let adopted = journal.adopter().is_some_and(|adopter| adopter.subject == by.subject);
     if asked || (adopted && strict.any(|flag| flag.layer == by.principal)) {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use remit_base::{Code, Error, Result, text};
-use remit_record::Version;
 use remit_record::action::{self, Action, Kind, Mode, PROGRAM_TOOL};
 use remit_record::execution::{Execution, ExecutionId, McpRequest, Outcome, Status, Step};
+use remit_record::{Version, context};
 use serde_json::{Value, json};
 
 use super::doors::{Door, detached};
@@ -47,20 +47,23 @@ impl Engine {
             loop {
                 let tool = if let Ask::CallTool(tool) = &ask { Some(tool.as_str()) } else { None };
                 let mut run = engine.open(&call, tool, Door::Mcp(request.clone())).await?;
-                let server = run
+                let is_context = call.action == context::SERVER;
+                let defined = run
                     .authority
                     .action(&call.action)
                     .filter(|server| server.definition.kind == Kind::McpServer)
                     .cloned();
+                let server = if is_context { Some(context::server()?) } else { defined };
                 let mut tools = Vec::new();
                 let flow = match &server {
+                    Some(_) if is_context => Box::pin(run.serve_context(&ask, &call.input, &mut tools)).await,
                     Some(server) => run.serve(server, &ask, &call.input, &mut tools).await,
                     None => Ok(Err(Error::new(
                         Code::NotFound,
                         format!("there is no MCP server {}", text::quote(&call.action)),
                     ))),
                 };
-                if let Some(tool) = tool.filter(|_| run.journal.next_frame() == ROOT + 1) {
+                if let Some(tool) = tool.filter(|_| !is_context && run.journal.next_frame() == ROOT + 1) {
                     run.refer(ROOT, tool, &call.input)?;
                 }
                 let Some(mut answer) = run.close(flow).await else { continue };
@@ -76,7 +79,7 @@ impl Engine {
                     answer.execution_id = answer.execution_id.map(|own| task.as_ref().map_or(own, |task| task.request));
                     task = task.filter(|task| !task.progress.status().is_final());
                 }
-                let flags = run.authority.chain(&run.stack).may_flag();
+                let flags = !is_context && run.authority.chain(&run.stack).may_flag();
                 let may_wait = !tools.is_empty() && flags || tools.iter().any(|tool| tool.definition.may_wait());
                 return Ok(Served { answer, server, tools, may_wait, task });
             }
@@ -134,10 +137,7 @@ impl Run {
             Ask::Poll(id) => self.attend(id, false).await?,
             Ask::Cancel(id) => self.attend(id, true).await?,
             Ask::CallTool(tool) => match server.definition.mode_of(tool) {
-                None if !(server.definition.programs && tool == PROGRAM_TOOL) => Err(Error::new(
-                    Code::UnknownTool,
-                    format!("the server {} has no tool {}", text::quote(server.name()), text::quote(tool)),
-                )),
+                None if !(server.definition.programs && tool == PROGRAM_TOOL) => Err(unknown_tool(server.name(), tool)),
                 _ if server.definition.require_intent && !has_intent => {
                     Err(Error::invalid_input("the argument `intent` is required")
                         .hint("Call again with one sentence on why you are making the call."))
@@ -230,4 +230,8 @@ fn versions(offered: &[Arc<Version<Action>>]) -> Value {
 
 pub fn no_resource() -> Error {
     Error::new(Code::InvalidParams, "the server has no such skill or resource")
+}
+
+pub(super) fn unknown_tool(server: &str, tool: &str) -> Error {
+    Error::new(Code::UnknownTool, format!("the server {} has no tool {}", text::quote(server), text::quote(tool)))
 }

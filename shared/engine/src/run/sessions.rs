@@ -15,7 +15,7 @@ impl Run {
         loop {
             let opening = self.journal.opening();
             let sender = Sender {
-                subject: opening.beneficiary().clone(),
+                credential: opening.sender.as_ref().unwrap_or(opening.acting()).clone(),
                 origin: self.origin(),
                 hops: opening.hops() + 1,
                 trace_id: opening.trace_id.clone(),

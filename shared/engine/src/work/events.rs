@@ -1,4 +1,4 @@
-//! Taking events in, and starting the actions that they trigger.
+//! Taking events in, passing them on as signals, and starting the actions that they trigger.
 
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ pub struct Publication {
     /// With the name and the source, it makes two deliveries one event.
     pub id: Option<String>,
     pub trace_id: Option<String>,
+    /// Whose signal it is.
+    pub subject: Option<String>,
 }
 
 impl Engine {
@@ -40,13 +42,13 @@ impl Engine {
         &self,
         door: &str,
         source: String,
-        Publication { name, data, id, trace_id }: Publication,
+        Publication { name, data, id, trace_id, subject }: Publication,
     ) -> Result<Event> {
         if id.as_ref().is_some_and(|id| !(1..=limits::LABEL_BYTES).contains(&id.len())) {
             return Err(Error::invalid_input(format!("an event's id has 1 to {} bytes", limits::LABEL_BYTES)));
         }
         let identity = json!([door, id.unwrap_or_else(|| Uuid::now_v7().to_string())]);
-        let mut event = Event::outside(name, self.clock().now(), source, &identity, data)?;
+        let mut event = Event::outside(name, self.clock().now(), source, &identity, data, subject)?;
         limits::check_size("the event", event.shown().to_string().len(), limits::PAYLOAD_BYTES)?;
         event.trace_id = trace_id;
         Ok(event)
@@ -81,7 +83,11 @@ impl Engine {
     pub(super) async fn fan_out(&self, id: Uuid) -> Result<()> {
         let (exempt, key) = (self.record().exempt(), Event::key(id));
         let Some(event) = exempt.heads([key.clone()]).await?.items.get::<Event>(&key)? else { return Ok(()) };
-        for action in exempt.listeners(&event.name).await?.iter().filter(|action| !action.is_deleted()) {
+        if let Some((subject, signal)) = event.signal() {
+            self.record().signal(subject, &signal).await?;
+        }
+        let listeners = if event.quiet { Vec::new() } else { exempt.listeners(&event.name).await? };
+        for action in listeners.iter().filter(|action| !action.is_deleted()) {
             let fires = event.fires(&action.definition.triggers);
             if fires == Ok(false) {
                 continue;

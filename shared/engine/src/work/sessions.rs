@@ -24,7 +24,7 @@ pub enum SessionAsk {
 }
 
 pub(crate) struct Sender {
-    pub subject: String,
+    pub credential: remit_record::credential::Credential,
     pub origin: Origin,
     pub hops: usize,
     pub trace_id: Option<String>,
@@ -44,9 +44,15 @@ pub(crate) struct SessionChange {
 impl Engine {
     /// Gives `{sessionId}`, and for a turn also its `turn` and `executionId`.
     pub async fn use_session(&self, caller: &Caller, ask: &SessionAsk, trace_id: Option<String>) -> Result<Value> {
-        let (viewer, subject) = (self.reader.viewer(caller).await?, caller.credential.subject.clone());
-        let sender =
-            Sender { subject, origin: Origin::UserOriginated, hops: 0, trace_id, cause: None, new_id: Uuid::now_v7() };
+        let (viewer, credential) = (self.reader.viewer(caller).await?, caller.credential.clone());
+        let sender = Sender {
+            credential,
+            origin: Origin::UserOriginated,
+            hops: 0,
+            trace_id,
+            cause: None,
+            new_id: Uuid::now_v7(),
+        };
         while viewer.now() < caller.received + limits::CALL_TIME / 2 {
             let prepared = self.prepare_session(ask, &sender, &[]).await?;
             let charges = viewer.chain.charges(prepared.access(), viewer.now());
@@ -86,7 +92,14 @@ impl Engine {
             (SessionAsk::Open(agent), _) => {
                 let agent = text::cut(agent, 2 * limits::NAME_BYTES);
                 Some((
-                    AgentSession { id, agent, subject: sender.subject.clone(), created: now, turns: 0, closed: None },
+                    AgentSession {
+                        id,
+                        agent,
+                        subject: sender.credential.subject.clone(),
+                        created: now,
+                        turns: 0,
+                        closed: None,
+                    },
                     0,
                 ))
             }
@@ -103,7 +116,7 @@ impl Engine {
             SessionAsk::Open(agent) => self.agent_with_sessions(agent).await.map(|_| true),
             SessionAsk::Close(_) if change.session.closed.is_some() => Ok(false),
             SessionAsk::Close(_) => {
-                change.session.closed = Some((now, sender.subject.clone()));
+                change.session.closed = Some((now, sender.credential.subject.clone()));
                 change.writes.push(Write::create(AgentSession::item(id, "closed"), &now)?);
                 Ok(true)
             }
@@ -135,7 +148,7 @@ impl Engine {
         sender: &Sender,
     ) -> Result<bool> {
         let (id, turn, digest) = (change.session.id, change.session.turns + 1, json::digest(input));
-        let key = key.map(|key| AgentSession::item(id, &json::digest(&json!([sender.subject, key]))));
+        let key = key.map(|key| AgentSession::item(id, &json::digest(&json!([sender.credential.subject, key]))));
         if let Some(key) = &key
             && let Some((first, result)) = self.record().exempt().get::<(String, Value)>(key).await?
         {
@@ -154,7 +167,7 @@ impl Engine {
         let (execution, by) = (AgentSession::turn(id, turn), Starter::Session { id, turn, cause: sender.cause });
         let opening = own_opening(agent.name(), sender.origin, by, sender.hops, sender.trace_id.clone());
         let mut journal =
-            self.accepted(execution, Opening { sender: Some(sender.subject.clone()), ..opening }, &agent, input)?;
+            self.accepted(execution, Opening { sender: Some(sender.credential.clone()), ..opening }, &agent, input)?;
         journal.next_due = None;
         let (nudge, job) = AgentSession::nudge(id, self.clock().now())?;
         (change.session.turns, change.job) = (turn, Some(job));

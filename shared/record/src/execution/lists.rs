@@ -77,6 +77,11 @@ pub fn approvals(status: Option<ReviewStatus>) -> List {
         .map_or_else(|| List::indexed(TIME, "approvals"), |status| List::indexed(OTHER, format!("approvals#{status}")))
 }
 
+pub fn proposals(status: Option<crate::context::ProposalStatus>) -> List {
+    status
+        .map_or_else(|| List::indexed(TIME, "proposals"), |status| List::indexed(OTHER, format!("proposals#{status}")))
+}
+
 pub fn sessions() -> List {
     List::indexed(TIME, "sessions")
 }

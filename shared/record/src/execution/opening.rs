@@ -32,9 +32,10 @@ pub struct Opening {
     pub preview: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay: Option<Box<Replay>>,
-    /// Under a turn of an agent session, the subject who sent its input.
+    /// Under a turn of an agent session, whoever sent its input. Their policies are not in the
+    /// chain, and their revocation still stops it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub sender: Option<String>,
+    pub sender: Option<Credential>,
 }
 
 /// What a replay stands in for.
@@ -76,7 +77,7 @@ impl Opening {
 
     /// The subject that the work is for, and whose memories its agents have.
     pub fn beneficiary(&self) -> &String {
-        self.sender.as_ref().unwrap_or(&self.acting().subject)
+        &self.sender.as_ref().unwrap_or(self.acting()).subject
     }
 
     /// What began the root, or what it replays.
@@ -141,6 +142,12 @@ pub struct Start {
     /// Its starter's, for whoever is asked to approve a step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intent: Option<String>,
+    /// Whether an MCP request asked for it by name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub task: bool,
+    /// The proposal that a person took up, and the subject who had made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<(Uuid, String)>,
 }
 
 impl Start {
@@ -154,6 +161,8 @@ impl Start {
             rerun_above: None,
             adopter: None,
             intent: None,
+            task: false,
+            proposal: None,
         }
     }
 }

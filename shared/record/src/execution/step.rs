@@ -47,7 +47,7 @@ pub struct Exchange {
     pub reasoned: bool,
 }
 
-/// Tokens, as the model's server reported them.
+/// Tokens, as the model's server reported them, or else as estimated from bytes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Usage {
     pub input: u64,

@@ -187,6 +187,7 @@ impl Execution {
         };
         match self.mcp_request().map(|request| (request.method.as_deref(), request.name.as_deref())) {
             _ if self.opening().replay.is_some() => unfit("it is part of a replay itself"),
+            _ if self.beginning().action == crate::context::SERVER => unfit("the context server runs nothing"),
             None | Some((Some("tools/list"), _)) => Ok(()),
             Some((_, Some(tool))) if tool != crate::action::STATUS_TOOL => Ok(()),
             Some(_) => unfit("the request neither listed tools nor called one"),

@@ -10,13 +10,17 @@ use uuid::Uuid;
 
 use super::Job;
 use crate::check_label;
+use crate::context::Signal;
 use crate::execution::{ExecutionId, Opening, Status};
 
-const BUILT_IN: [&str; 7] = [
+const BUILT_IN: [&str; 10] = [
     Event::POSTED,
     Event::VOIDED,
     "approval.requested",
     "reconciliation.requested",
+    Event::PROPOSED,
+    "proposal.started",
+    "proposal.declined",
     "execution.succeeded",
     "execution.failed",
     "execution.cancelled",
@@ -69,24 +73,25 @@ pub struct Event {
     pub hops: usize,
     pub trace_id: Option<String>,
     pub cause: Option<ExecutionId>,
+    /// The subject whose signal it is, and what they are told if that is less than its data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    audience: Option<(String, Option<Value>)>,
+    /// It is a signal alone, and fires no trigger.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub quiet: bool,
 }
 
 impl Event {
     pub const POSTED: &str = "transaction.posted";
     pub const VOIDED: &str = "transaction.voided";
+    pub const PROPOSED: &str = "proposal.created";
 
     pub fn name_of_end(status: Status) -> String {
         format!("execution.{}", status.as_str().to_lowercase())
     }
 
-    /// Something that an execution did. It is trusted no further than that execution was.
-    pub fn built_in(
-        name: &str,
-        time: Time,
-        (cause, opening, origin): (ExecutionId, &Opening, Origin),
-        about: &Access,
-        data: Value,
-    ) -> Self {
+    /// Something that happened in Remit. It is trusted no further than its cause was.
+    pub fn built_in(name: &str, time: Time, origin: Origin, about: &Access, data: Value) -> Self {
         Self {
             id: Uuid::now_v7(),
             name: name.to_owned(),
@@ -96,20 +101,57 @@ impl Event {
             resource: about.resource.clone(),
             document: about.document.clone(),
             origin: origin.max(Origin::TrustedContext),
-            hops: opening.hops(),
-            trace_id: opening.trace_id.clone(),
-            cause: Some(cause),
+            hops: 0,
+            trace_id: None,
+            cause: None,
+            audience: None,
+            quiet: false,
         }
     }
 
+    #[must_use]
+    pub fn caused_by(self, cause: ExecutionId, opening: &Opening) -> Self {
+        Self { hops: opening.hops(), trace_id: opening.trace_id.clone(), cause: Some(cause), ..self }
+    }
+
+    /// Makes it a signal of this subject's too. `told` takes the place of its data there.
+    #[must_use]
+    pub fn meant_for(self, subject: &str, told: Option<Value>) -> Self {
+        Self { audience: Some((subject.to_owned(), told)), ..self }
+    }
+
+    pub fn signal(&self) -> Option<(&String, Signal)> {
+        let (subject, told) = self.audience.as_ref()?;
+        Some((
+            subject,
+            Signal {
+                id: self.id,
+                name: self.name.clone(),
+                time: self.time,
+                source: self.source.clone(),
+                data: told.as_ref().unwrap_or(&self.data).clone(),
+            },
+        ))
+    }
+
     /// An event from outside. `identity` is what makes two deliveries the same event.
-    pub fn outside(name: String, time: Time, source: String, identity: &Value, data: Value) -> Result<Self> {
-        check_label("the event's name", &name).map_err(|error| Error::invalid_input(error.message))?;
+    pub fn outside(
+        name: String,
+        time: Time,
+        source: String,
+        identity: &Value,
+        data: Value,
+        subject: Option<String>,
+    ) -> Result<Self> {
+        check_label("the event's name", &name)
+            .and(subject.iter().try_for_each(|subject| check_label("the subject", subject)))
+            .map_err(|error| Error::invalid_input(error.message))?;
         if is_reserved(&name) {
             return Err(Error::invalid_input(format!("the name {} is kept for built-in events", quote(&name))));
         }
-        let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, json!([source, name, identity]).to_string().as_bytes());
-        let (resource, document) = (resource::EVENT.to_owned(), json!({"name": name, "source": source}));
+        let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, json!([source, name, identity, subject]).to_string().as_bytes());
+        let (resource, document) =
+            (resource::EVENT.to_owned(), json!({"name": name, "source": source, "subject": subject}));
         Ok(Self {
             id,
             name,
@@ -122,6 +164,8 @@ impl Event {
             hops: 0,
             trace_id: None,
             cause: None,
+            audience: subject.map(|subject| (subject, None)),
+            quiet: false,
         })
     }
 

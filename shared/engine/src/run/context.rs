@@ -1,0 +1,237 @@
+//! A request to the context server. Its chain is the client's layer alone, and every tool is about the
+//! credential's own subject: none takes an argument that could name another.
+
+use std::sync::Arc;
+
+use remit_agents::memory::{Memory, Scope};
+use remit_authority::{Access, Operation};
+use remit_base::{Code, Error, Result, limits, text};
+use remit_record::Version;
+use remit_record::action::{self, Action};
+use remit_record::context::{ContextTool, Preferences, Proposal, ProposalStatus, SERVER, Signal, mask};
+use remit_record::credential::Scope as Opens;
+use remit_record::execution::Outcome;
+use remit_record::work::Event;
+use serde_json::{Map, Value, json};
+
+use super::effect::Committed;
+use super::hold::Allowed;
+use super::serve::{no_resource, unknown_tool};
+use super::{Ask, Flow, ROOT, Run, in_time};
+use crate::authority::NO_CLIENT;
+use crate::budgets::{self, Charges};
+
+const DEFAULT_LIMIT: u64 = 10;
+/// A poll reads this many at a time, since each may be large, and gives up its search after so many rounds.
+const SIGNALS_PER_ROUND: usize = 20;
+const ROUNDS_PER_POLL: usize = 25;
+
+impl Run {
+    pub(super) async fn serve_context(
+        &mut self,
+        ask: &Ask,
+        input: &Value,
+        tools: &mut Vec<Arc<Version<Action>>>,
+    ) -> Flow {
+        if self.authority.caller.closed != Some(NO_CLIENT)
+            && let Err(refusal) = self.ungoverned(ROOT, action::invocation(SERVER, None))?
+        {
+            return Ok(Err(refusal));
+        }
+        let mut offered = ContextTool::offered(self.journal.opening().credential.scope);
+        let tool = match ask {
+            Ask::Invalid(error) => return Ok(Err(error.clone())),
+            Ask::Describe | Ask::ListSkills(None) => return Ok(Ok(json!({}))),
+            Ask::ListSkills(Some(_)) | Ask::ReadSkill(..) => return Ok(Err(no_resource())),
+            Ask::Poll(id) | Ask::Cancel(id) => {
+                return Ok(Err(Error::new(Code::InvalidParams, format!("there is no task {}", text::quote(id)))));
+            }
+            Ask::ListTools => {
+                *tools = offered.map(ContextTool::described).collect::<Result<_>>()?;
+                return Ok(Ok(json!({"tools": tools.iter().map(|tool| tool.name()).collect::<Vec<_>>()})));
+            }
+            Ask::CallTool(name) => match offered.find(|tool| tool.as_str() == name) {
+                Some(tool) => tool,
+                None => return Ok(Err(unknown_tool(SERVER, name))),
+            },
+        };
+        if let Err(error) = tool.described()?.definition.check_input(input) {
+            return Ok(Err(error));
+        }
+        self.asked = Some(tool.to_string());
+        let (subject, text) = (self.journal.opening().credential.subject.clone(), |key: &str| input[key].as_str());
+        let access = match tool {
+            ContextTool::WhoAmI => return Ok(Ok(mask(self.who_am_i().await?)?)),
+            ContextTool::ProposeAction => return self.propose(input).await,
+            ContextTool::QueryMemory => Scope::context(&subject).access(Operation::Select),
+            ContextTool::GetPreferences => Preferences::access(Operation::Select, &subject, text("domain")),
+            ContextTool::SubscribeSignals => Signal::access(&subject, text("type"), None),
+        };
+        let allowed = match self.decide_now(access)? {
+            Ok(allowed) => allowed,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let limit = input["limit"].as_u64().unwrap_or(DEFAULT_LIMIT) as usize;
+        let reading = async {
+            match tool {
+                ContextTool::QueryMemory => {
+                    self.query_memory(&subject, text("question").unwrap_or_default(), limit).await
+                }
+                ContextTool::GetPreferences => self.preferences(&subject, text("domain")).await,
+                _ => self.signals(&subject, text("type"), text("since"), limit).await,
+            }
+        };
+        match in_time(&self.clock, self.deadline, reading).await {
+            Ok(result) => self.conclude(ROOT, allowed, Outcome::Read, mask(result)?),
+            Err(error) if error.code == Code::InvalidInput => self.fail(ROOT, allowed, error),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Nothing here waits for a person, so a flag refuses.
+    fn decide_now(&mut self, access: Access) -> Flow<Allowed> {
+        let at = self.clock.now();
+        let ruling = self.authority.chain(&[]).decide(&access, at);
+        let allowed = Allowed { at, access, decision: ruling.decision };
+        match ruling.permit {
+            Ok(_) => Ok(Ok(allowed)),
+            Err(refusal) => self.fail(ROOT, allowed, refusal),
+        }
+    }
+
+    async fn who_am_i(&self) -> Result<Value> {
+        let (opening, chain) = (self.journal.opening(), self.authority.chain(&[]));
+        let (names, allowances): (Vec<_>, Vec<_>) = chain.allowances(self.clock.now())?.into_iter().unzip();
+        let budgets = names.into_iter().zip(budgets::used(self.engine.record(), allowances).await?).map(|(name, (allowance, used))| {
+            let left = (allowance.limit - used.min(allowance.limit)).normalize();
+            json!({"name": name, "window": allowance.window, "unit": allowance.unit, "limit": allowance.limit, "left": left})
+        });
+        let credential = &opening.credential;
+        let tier = match credential.scope {
+            Opens::Read | Opens::Subscribe => "observer",
+            Opens::Propose => "suggest",
+            Opens::Invoke | Opens::Api => "bounded_autonomy",
+        };
+        Ok(json!({
+            "principal": opening.principal,
+            "subject": credential.subject,
+            "agent": credential.agent(),
+            "scope": credential.scope,
+            "expires": credential.expires,
+            "trustTier": tier,
+            "budgets": budgets.collect::<Value>(),
+        }))
+    }
+
+    async fn query_memory(&self, subject: &str, question: &str, limit: usize) -> Result<Value> {
+        let scope = Scope::context(subject);
+        let shelf = self.engine.reader.memories.shelf(scope.shelf()).await?;
+        let shown = |memory: &Memory| json!({"id": memory.id, "version": memory.version, "text": memory.text, "saved": memory.by.at, "origin": memory.by.origin});
+        Ok(json!({"memories": shelf.search(&scope, question, limit).into_iter().map(shown).collect::<Value>()}))
+    }
+
+    /// A list, because a domain is the owner's word, and as a key it could be taken for a private field.
+    async fn preferences(&self, subject: &str, domain: Option<&str>) -> Result<Value> {
+        let found = self.engine.record().preferences(&self.authority.chain(&[]), subject, domain).await?;
+        Ok(
+            json!({"preferences": found.iter().map(|each| json!({"domain": each.domain, "values": each.values})).collect::<Value>()}),
+        )
+    }
+
+    async fn signals(&self, subject: &str, name: Option<&str>, since: Option<&str>, limit: usize) -> Result<Value> {
+        let (exempt, log, chain) = (self.engine.record().exempt(), Signal::log(subject), self.authority.chain(&[]));
+        let length = exempt.length(&log).await?;
+        // One from the future would pass over signals without a word.
+        let cursor = since
+            .filter(|since| !since.is_empty())
+            .map_or(Some(0), |since| since.parse().ok())
+            .filter(|cursor| *cursor <= length);
+        let mut cursor = cursor.ok_or_else(|| {
+            Error::invalid_input("`since` is not what an earlier poll gave").hint("Leave it out to begin at the start.")
+        })?;
+        let (mut signals, mut bytes) = (Vec::new(), 0);
+        'rounds: for _ in 0..ROUNDS_PER_POLL {
+            if cursor >= length {
+                break;
+            }
+            for signal in exempt.entries::<Signal>(&log, cursor, SIGNALS_PER_ROUND).await? {
+                let access = Signal::access(subject, Some(&signal.name), Some(&signal.source));
+                if name.is_none_or(|name| name == signal.name) && chain.decide(&access, self.clock.now()).permit.is_ok()
+                {
+                    let shown = json!(signal);
+                    bytes += shown.to_string().len();
+                    if signals.len() == limit || (!signals.is_empty() && bytes > limits::PAYLOAD_BYTES / 2) {
+                        break 'rounds;
+                    }
+                    signals.push(shown);
+                }
+                cursor += 1;
+            }
+        }
+        Ok(json!({"signals": signals, "since": cursor.to_string(), "hasMore": cursor < length}))
+    }
+
+    async fn propose(&mut self, input: &Value) -> Flow {
+        if let Err(error) = limits::check_size("the proposal", input.to_string().len(), limits::PROPOSAL_BYTES) {
+            return Ok(Err(error));
+        }
+        let (request, credential) = (self.journal.root(), self.journal.opening().credential.clone());
+        let mut claims: Map<String, Value> = input.as_object().cloned().unwrap_or_default();
+        let proposal = Proposal {
+            id: request.derive(0),
+            created: self.clock.now(),
+            request,
+            agent: credential.agent().map(str::to_owned),
+            subject: credential.subject,
+            subject_name: credential.name,
+            action: serde_json::from_value(claims.shift_remove("action").unwrap_or_default())
+                .map_err(Error::internal)?,
+            claims,
+            status: ProposalStatus::Pending,
+            decided: None,
+            correction: None,
+            started: None,
+        };
+        let result = json!({"decisionId": proposal.id, "auto_executed": false, "status": proposal.status});
+        self.stack.push(SERVER.to_owned());
+        loop {
+            let heard = self.before_effect(Some(Event::PROPOSED)).await?;
+            self.freshen().await?;
+            let allowed = match self.decide_now(proposal.access(Operation::Insert))? {
+                Ok(allowed) => allowed,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            if let Some(outcome) = self.earlier(input, true).await.transpose() {
+                return Ok(outcome.and_then(|first| first.as_result()));
+            }
+            let charges = match self.authority.chain(&[]).charges(&allowed.access, allowed.at) {
+                Ok(charges) => Charges(charges),
+                Err(refusal) => return self.fail(ROOT, allowed, refusal),
+            };
+            let event = heard.then(|| {
+                crate::proposals::event(Event::PROPOSED, &proposal, allowed.at)
+                    .caused_by(request, self.journal.opening())
+                    .write()
+            });
+            let (outbox, job) = event.transpose()?.unzip();
+            let outcome = Outcome::Wrote(self.journal.keep(&result)?);
+            let step = self.step(allowed.at, &allowed.access, allowed.decision.clone(), outcome)?;
+            self.claim_key(request, input)?;
+            match self
+                .commit_effect(
+                    ROOT,
+                    &step,
+                    [proposal.write()?].into_iter().chain(charges.writes()).chain(outbox).collect(),
+                    job,
+                )
+                .await?
+            {
+                Committed::Landed => return Ok(Ok(result)),
+                Committed::Refused(failed) if let Ok(refusal) = charges.refusal(failed.clone()) => {
+                    return self.fail(ROOT, allowed, refusal);
+                }
+                Committed::Again | Committed::Refused(_) => {}
+            }
+        }
+    }
+}

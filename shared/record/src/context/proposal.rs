@@ -1,0 +1,98 @@
+//! An outside agent's suggestion. It does nothing, and grants nothing.
+
+use remit_authority::{Access, Chain, Operation, resource};
+use remit_base::{Result, Time, words};
+use remit_store::{Key, Write};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+
+use crate::execution::{ExecutionId, lists};
+use crate::{Filed, Page, PageRequest, Record};
+
+words! {
+    pub enum ProposalStatus {
+        Pending = "PENDING",
+        Started = "STARTED",
+        Declined = "DECLINED",
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Proposed {
+    /// It may name a tool.
+    #[serde(rename = "type")]
+    pub name: String,
+    #[serde(default)]
+    pub parameters: Map<String, Value>,
+    pub reasoning: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Proposal {
+    pub id: Uuid,
+    pub created: Time,
+    pub request: ExecutionId,
+    pub subject: String,
+    pub subject_name: Option<String>,
+    /// The token's own name for its agent.
+    pub agent: Option<String>,
+    pub action: Proposed,
+    /// Whatever else the agent said: its name, the target, the risk and so on.
+    pub claims: Map<String, Value>,
+    pub status: ProposalStatus,
+    /// Who decided, with their name, and when.
+    pub decided: Option<(String, Option<String>, Time)>,
+    pub correction: Option<String>,
+    pub started: Option<ExecutionId>,
+}
+
+impl Proposal {
+    pub fn access(&self, operation: Operation) -> Access {
+        let document = json!({"subject": self.subject, "agent": self.agent, "type": self.action.name, "input": self.action.parameters});
+        Access::new(operation, resource::PROPOSAL, document)
+    }
+
+    /// Only a pending one changes, and only once.
+    pub fn write(&self) -> Result<Write> {
+        let (item, position) = (
+            Write::replace(Self::key(self.id), (self.status != ProposalStatus::Pending).into(), self)?,
+            self.position(),
+        );
+        Ok(item.listed(&lists::proposals(None), &position).listed(&lists::proposals(Some(self.status)), &position))
+    }
+}
+
+impl Filed for Proposal {
+    fn key(id: Uuid) -> Key {
+        Key::new(format!("proposal#{id}"), "proposal")
+    }
+
+    fn identity(&self) -> (Time, Uuid) {
+        (self.created, self.id)
+    }
+
+    fn reading(&self) -> Access {
+        self.access(Operation::Select)
+    }
+}
+
+impl Record {
+    /// Newest first, leaving out what the chain may not read.
+    pub async fn proposals(
+        &self,
+        chain: &Chain,
+        status: Option<ProposalStatus>,
+        request: &PageRequest,
+    ) -> Result<Page<Proposal>> {
+        self.filed_on(
+            lists::proposals(status),
+            chain,
+            |proposal: &Proposal| status.is_none_or(|status| status == proposal.status),
+            true,
+            request,
+        )
+        .await
+    }
+}
