@@ -18,6 +18,15 @@ Parameters:
     Type: CommaDelimitedList
     Default: "arn:aws:bedrock:*::foundation-model/none"
     Description: The ARNs of the models and inference profiles that agents may use with Remit's own role. The default matches none.
+  OtlpEndpoint:
+    Type: String
+    Default: ""
+    Description: An OpenTelemetry collector's OTLP/HTTP address. Without one, no spans are exported.
+  OtlpHeaders:
+    Type: String
+    Default: ""
+    NoEcho: true
+    Description: Headers for that collector, as name=value,name=value.
 
 Globals:
   Function:
@@ -33,6 +42,8 @@ Globals:
         REMIT_TABLE: !Ref Table
         REMIT_QUEUE: !Ref Queue
         REMIT_SECRETS: !Sub "${AWS::StackName}/"
+        OTEL_EXPORTER_OTLP_ENDPOINT: !Ref OtlpEndpoint
+        OTEL_EXPORTER_OTLP_HEADERS: !Ref OtlpHeaders
 
 Resources:
   Table:

@@ -1,81 +1,74 @@
-//! What a `tools/call` costs: store requests, which decide the bill, and time on this machine.
-//! It runs the example's tools over loopback HTTP, on the embedded store. Run it with `cargo bench --bench calls`.
-#![cfg(test)]
+//! A call to a local upstream through Remit, through the peer, and at the floor. Then their memory and their starts.
 
-#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../tests/integration/harness/mod.rs"]
-mod harness;
+use crate::floor::Floor;
+use crate::harness::{Value, assert_mentions, call_of, json};
+use crate::servers::{self, Server};
+use crate::{percentile, row, timed};
 
-use std::time::{Duration, Instant};
+/// The three take turns, so that whatever else the machine does falls on them alike.
+const TURNS: usize = 10;
+const CALLS_PER_TURN: usize = 100;
+const STARTS: usize = 3;
 
-use harness::{Remit, StoreRequest, Value, call_of, json};
-
-const CALLS: usize = 2000;
-const WARM_UP: usize = 100;
-
-#[derive(Debug, PartialEq)]
-struct Requests {
-    /// Each is one `BatchGetItem`, and waits for the one before it.
-    reads_before_the_tool: usize,
-    reads: usize,
-    commits: usize,
+pub fn call(tool: &str) -> Value {
+    call_of(tool, json!({"order": "A-1001", "amount": "25.00", "intent": "The mug arrived broken."}))
 }
 
-impl Requests {
-    fn count(requests: &[StoreRequest]) -> Self {
-        // A posting reads its transaction and whether any trigger listens side by side, in either order.
-        let is_the_tools = |request: &StoreRequest| {
-            ["balance#", "transaction#", "names#heard#"].iter().any(|key| request.body.contains(key))
+pub async fn measure() {
+    let upstream = servers::upstream().await;
+    let (mut remit, mut peer) = (Server::remit(&servers::gateway(&upstream)).await, Server::peer(&upstream).await);
+    let agent = remit.run("token create --client agent --scope invoke").await;
+    for (tool, factor) in [("read", 12.0), ("write", 8.0)] {
+        let (mut floor, mut times) =
+            (Floor::record(&upstream, tool, (TURNS + 1) * CALLS_PER_TURN).await, [const { Vec::new() }; 3]);
+        let through = async |server: &Server, token: &str, path| {
+            assert_mentions(&server.post(token, path, call(tool)).await.body["result"]["content"], "re_1")
         };
-        let commits = requests.iter().filter(|request| request.is_commit()).count();
-        Self {
-            reads_before_the_tool: requests.iter().position(is_the_tools).unwrap(),
-            reads: requests.len() - commits,
-            commits,
+        for side in (0..=TURNS).flat_map(|_| 0..3).flat_map(|side| [side; CALLS_PER_TURN]) {
+            times[side].push(match side {
+                0 => timed(through(&remit, &agent, "/mcp/gateway")).await,
+                1 => timed(through(&peer, &peer.token, "/mcp/")).await,
+                _ => floor.next().await,
+            });
+        }
+        // The first turn warms them up.
+        let [own, theirs, least] = times.each_ref().map(|times| percentile(&times[CALLS_PER_TURN..], 50));
+        let tail = percentile(&times[0][CALLS_PER_TURN..], 99);
+        row(
+            &format!("A {tool}, p50"),
+            format!("{own:.2} ms (p99 {tail:.2}); ContextForge {theirs:.1} ms: {:.1} times faster", theirs / own),
+            &format!("{factor} times"),
+            theirs / own >= factor,
+        );
+        row(
+            &format!("A {tool} against its floor"),
+            format!("{:.2} times {least:.2} ms", own / least),
+            "1.5 times",
+            own / least <= 1.5,
+        );
+    }
+
+    remit.post(&agent, "/mcp/support", call_of("refunded-total", json!({}))).await.output();
+    let [own, theirs] = [&remit, &peer].map(|server| server.memory()[1]);
+    row(
+        "Resident memory, with a sandbox",
+        format!("{own:.0} MiB; ContextForge {theirs:.0} MiB"),
+        "A fifth",
+        own * 5.0 <= theirs,
+    );
+
+    let mut starts = [const { Vec::new() }; 2];
+    for _ in 0..STARTS {
+        for (server, times) in [&mut remit, &mut peer].into_iter().zip(&mut starts) {
+            server.stop().await;
+            times.push(timed(server.start()).await);
         }
     }
-}
-
-async fn measure(remit: &Remit, token: &str, label: &str, call: impl Fn(usize) -> Value) -> Requests {
-    let (mut times, mut counts) = (Vec::new(), Vec::new());
-    for turn in 0..WARM_UP + CALLS {
-        let (request, started) = (call(turn), Instant::now());
-        let reply = remit.post(token, "/mcp/support", &[("remit-session-id", "bench")], request).await;
-        times.push(started.elapsed());
-        reply.output();
-        counts.push(Requests::count(&remit.store.take()));
-    }
-    counts.dedup();
-    assert_eq!(counts.len(), 1, "every call, the first too, should make the same requests: {counts:?}");
-    let Requests { reads_before_the_tool, reads, commits } = counts[0];
-    let mut times = times.split_off(WARM_UP);
-    times.sort();
-    let [p50, p99] = [50, 99].map(|percent| times[CALLS * percent / 100].div_duration_f64(Duration::from_millis(1)));
-    println!("| {label} | {commits} | {reads_before_the_tool} | {reads} | {p50:.2} ms | {p99:.2} ms |");
-    counts.remove(0)
-}
-
-#[tokio::main]
-async fn main() {
-    let remit = Remit::start().await;
-    let examples = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/refunds");
-    std::os::unix::fs::symlink(examples, remit.folder.path().join("refunds")).unwrap();
-    remit.command("apply refunds").await.text();
-    remit.run("record-sale", json!({"amount": "1000000"})).await.output();
-    let token = remit.token("support-bot", "invoke").await;
-    // An instance of its own, so that the first call finds nothing cached.
-    let cold = remit.sibling().await;
-    cold.store.take();
-
-    println!("| `tools/call` | Commits | Rounds of reads before the tool runs | All reads | p50 | p99 |");
-    println!("|---|---|---|---|---|---|");
-    let read = measure(&cold, &token, "Read a balance", |_| call_of("refunded-total", json!({}))).await;
-    let post = measure(&cold, &token, "Post a refund", |turn| {
-        call_of("refund", json!({"order": turn.to_string(), "amount": "1.00"}))
-    })
-    .await;
-    assert!(
-        read.commits == 1 && read.reads_before_the_tool <= 2 && post.commits == 2,
-        "a call makes more requests than it should"
+    let [own, theirs] = starts.map(|times| percentile(&times, 50));
+    row(
+        "Start to first reply",
+        format!("{own:.0} ms; ContextForge {theirs:.0} ms: {:.0} times faster", theirs / own),
+        "50 times",
+        theirs / own >= 50.0,
     );
 }

@@ -16,6 +16,38 @@ pub struct Api {
     http: reqwest::Client,
 }
 
+const PAGE: usize = 100;
+
+pub struct Pages<'a> {
+    api: &'a Api,
+    query: &'a str,
+    pub variables: Value,
+    pointer: &'a str,
+    size: usize,
+    has_next: bool,
+}
+
+impl Pages<'_> {
+    /// A page whose reply would be too large is asked for in smaller ones.
+    pub async fn next(&mut self, most: usize) -> Result<Option<Vec<Value>>> {
+        while self.has_next {
+            self.variables["first"] = self.size.min(most).into();
+            let data = match self.api.ask(self.query, self.variables.clone()).await {
+                Err(error) if error.code == Code::TooLarge && self.size > 1 => {
+                    self.size = self.size.div_ceil(4);
+                    continue;
+                }
+                data => data?,
+            };
+            let page = data.pointer(self.pointer).unwrap_or(&Value::Null);
+            (self.has_next, self.size) = (page["pageInfo"]["hasNextPage"] == true, PAGE.min(2 * self.size));
+            self.variables["after"] = page["pageInfo"]["endCursor"].clone();
+            return Ok(Some(items(&page["nodes"]).to_vec()));
+        }
+        Ok(None)
+    }
+}
+
 impl Api {
     pub fn new(url: &str, token: &str) -> Result<Self> {
         if !is_protected(url) {
@@ -64,25 +96,19 @@ impl Api {
     }
 
     /// Up to `limit` nodes of the connection at `pointer`. The query takes `$first` and `$after`.
-    pub async fn list(&self, query: &str, mut variables: Value, pointer: &str, limit: usize) -> Result<Vec<Value>> {
-        let (mut nodes, mut size) = (Vec::new(), 100);
-        while nodes.len() < limit {
-            variables["first"] = size.min(limit - nodes.len()).into();
-            let data = match self.ask(query, variables.clone()).await {
-                Err(error) if error.code == Code::TooLarge && size > 1 => {
-                    size /= 4;
-                    continue;
-                }
-                data => data?,
-            };
-            let page = data.pointer(pointer).unwrap_or(&Value::Null);
-            nodes.extend_from_slice(items(&page["nodes"]));
-            if page["pageInfo"]["hasNextPage"] != true {
-                break;
-            }
-            variables["after"] = page["pageInfo"]["endCursor"].clone();
+    pub async fn list(&self, query: &str, variables: Value, pointer: &str, limit: usize) -> Result<Vec<Value>> {
+        let (mut pages, mut nodes) = (self.pages(query, variables, pointer), Vec::new());
+        while nodes.len() < limit
+            && let Some(page) = pages.next(limit - nodes.len()).await?
+        {
+            nodes.extend(page);
         }
         Ok(nodes)
+    }
+
+    /// The same, a page at a time.
+    pub fn pages<'a>(&'a self, query: &'a str, variables: Value, pointer: &'a str) -> Pages<'a> {
+        Pages { api: self, query, variables, pointer, size: PAGE, has_next: true }
     }
 
     async fn post(&self, body: &Value) -> Result<Value> {

@@ -186,7 +186,7 @@ async fn queued_work_is_started_followed_rerun_and_triggered_on_a_local_server()
     run("init").await.text();
     run("apply definitions").await.text();
     let refused = run(r#"start refund --wait --json --input {"order":"1","amount":"20"}"#).await;
-    let refused: Value = (!refused.succeeded).then(|| serde_json::from_str(&refused.stdout).unwrap()).unwrap();
+    let refused: Value = (refused.status == 1).then(|| serde_json::from_str(&refused.stdout).unwrap()).unwrap();
     assert_eq!(refused["error"]["code"], "insufficient_funds");
     assert_mentions(run(r#"start record-sale --wait --input {"amount":"50"}"#).await.text(), "SUCCEEDED");
 

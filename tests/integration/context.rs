@@ -68,6 +68,8 @@ async fn personal_data_and_secrets_are_masked_and_other_text_is_left_alone() {
     let cases = [
         ("to Zoë.O'Neil+x@mail.example.co.uk.", "to [masked]."),
         ("card 4242 4242 4242 4242 12/30", "card [masked] 12/30"),
+        ("3056 9309 0259 04, 4111 - 1111 -  1111", "[masked], 4111 - 1111 -  1111"),
+        ("4111 - 1111 - 1111 - 1111", "[masked]"),
         ("7 3782-822463-10005 and pan4111111111111111!", "7 [masked] and pan[masked]!"),
     ];
     let private = json!({"customerEmail": "x", "api_key": 1, "APIKey": "x", "home": {"Street-Address": ["x"]}, "number": 4_242_424_242_424_242_u64, "a@b.example": 1});
@@ -205,4 +207,46 @@ async fn a_poller_that_reads_7_at_a_time_gets_each_of_1000_concurrent_signals_on
     let ((), mut seen) = tokio::join!(publishing, polling);
     seen.sort_unstable();
     assert_eq!(seen, Vec::from_iter(0..1000));
+}
+
+#[tokio::test]
+async fn a_narrow_grant_reads_its_part_of_a_list() {
+    let remit = Remit::start().await;
+    let only = |resource, rule| {
+        format!(
+            "{{effect: ALLOW, actions: [SELECT], resources: [{resource}], assertions: {{only: \"context.document.{rule}\"}}}}"
+        )
+    };
+    remit
+        .user(
+            "ann",
+            &[
+                only("context.Preference", "domain == 'refunds'"),
+                only("actions.Event", "source == 'admin' && context.document.name == 'a'"),
+            ]
+            .join(","),
+        )
+        .await;
+    for command in [
+        r#"preferences set refunds {"accesstoken":"x"}"#,
+        r#"preferences set payroll {"day":1}"#,
+        "publish a",
+        "publish b",
+    ] {
+        remit.command(&format!("{command} --for ann")).await.text();
+    }
+    remit.work().await;
+    let token = remit.token("ann", "subscribe").await;
+    assert_eq!(
+        remit.consult(&token, "get_preferences", json!({})).await.output()["preferences"],
+        json!([{"domain": "refunds", "values": {"accesstoken": "[masked]"}}])
+    );
+    assert_eq!(
+        each(&remit.consult(&token, "subscribe_signals", json!({})).await.output()["signals"], "/type"),
+        json!(["a"])
+    );
+    remit
+        .consult(&token, "get_preferences", json!({"domain": "payroll"}))
+        .await
+        .assert_error("action_access_denied", "context.Preference");
 }

@@ -11,6 +11,7 @@ use crate::harness::*;
 
 const KILLS: usize = 20;
 const CLIENTS: usize = 3;
+const WORKERS: usize = 8;
 
 /// Three postings with no transaction id, so that only the journal keeps them from happening twice.
 const TOOL: &str = r#"
@@ -36,6 +37,14 @@ async fn post(folder: &Path, path: &str, body: Value) -> Option<Value> {
     http.post(format!("{url}{path}")).bearer_auth(token).json(&body).send().await.ok()?.json().await.ok()
 }
 
+async fn paid(folder: &Path) -> usize {
+    let reply =
+        post(folder, "/graphql", json!({"query": r#"{ balance(account: "alice", currency: "USD") { amount } }"#}))
+            .await
+            .unwrap();
+    reply["data"]["balance"]["amount"].as_str().unwrap().strip_suffix(".00").unwrap().parse().unwrap()
+}
+
 #[tokio::test]
 async fn twenty_kills_under_load_lose_no_accepted_work_and_post_nothing_twice() {
     let folder = tempfile::tempdir().unwrap();
@@ -56,7 +65,12 @@ async fn twenty_kills_under_load_lose_no_accepted_work_and_post_nothing_twice() 
             ids
         };
         let (ids, ()) = tokio::join!(futures::future::join_all((0..CLIENTS).map(|_| client())), async {
-            tokio::time::sleep(Duration::from_millis(random.random_range(50..500))).await;
+            // Work that is killed five times with no chance to end is given up, so each life gets some done.
+            let before = paid(folder).await;
+            while paid(folder).await < before + 111 * WORKERS {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            tokio::time::sleep(Duration::from_millis(random.random_range(0..100))).await;
             server.kill().await.unwrap();
         });
         accepted.extend(ids.into_iter().flatten());
@@ -88,11 +102,8 @@ async fn twenty_kills_under_load_lose_no_accepted_work_and_post_nothing_twice() 
         .filter(|execution| execution["status"] == "SUCCEEDED")
         .map(|execution| execution["executionId"].as_str().unwrap().to_owned())
         .collect();
-    assert!(succeeded.len() == executions.len() && succeeded.is_superset(&accepted));
-    assert_eq!(
-        ask(r#"{ balance(account: "alice", currency: "USD") { amount } }"#).await["balance"]["amount"],
-        format!("{}.00", 111 * executions.len())
-    );
+    assert!(succeeded.len() == executions.len() && succeeded.is_superset(&accepted), "{executions:?}");
+    assert_eq!(paid(folder).await, 111 * executions.len());
     let resumed =
         executions.iter().filter(|execution| execution["invocations"]["nodes"].as_array().unwrap().len() > 1).count();
     println!("{} accepted, {} on record, {resumed} resumed", accepted.len(), executions.len());

@@ -37,6 +37,7 @@ const DOOR_CASES: &[(&str, &str)] = &[
     ("Query.memories", r#"memories(agent: "clerk") { nodes { text } }"#),
     ("Query.searchMemories", r#"searchMemories(agent: "clerk", query: "x") { text }"#),
     ("Mutation.deleteMemory", "deleteMemory(id: $MEMORY) { version }"),
+    ("ActionQueries.backtest", "backtest(definitions: []) { nodes { action } }"),
     ("ActionQueries.session", "session(id: $SESSION) { agent }"),
     ("ActionQueries.sessions", "sessions { nodes { agent } }"),
     ("ActionMutations.openSession", r#"openSession(agent: "clerk") { sessionId }"#),

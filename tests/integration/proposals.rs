@@ -108,6 +108,11 @@ async fn one_that_cannot_run_is_declined_in_the_console_with_a_correction_that_i
             "We never phone",
         );
     }
+    let memories = remit.ask("{ memories(subject: \"adviser\") { nodes { text } } }").await;
+    assert_eq!(
+        each(&memories["memories"], "/text"),
+        json!([format!("Your proposal {idea} was declined with this correction: We never phone customers.")])
+    );
 }
 
 #[tokio::test]

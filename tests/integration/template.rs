@@ -137,7 +137,7 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
                 name: "x".into(),
                 data: json!("x".repeat(50_000)),
                 id: None,
-                trace_id: None,
+                trace: None,
                 subject: None,
             },
         )

@@ -34,7 +34,7 @@ def wait_until(ready: Callable[[], object], what: str, seconds: float = 60) -> N
 
 def without_outside_settings() -> dict[str, str]:
     """The environment, less whatever could point a client at a real account or server."""
-    return {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "REMIT_"))}
+    return {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "OTEL_", "REMIT_"))}
 
 
 @contextmanager

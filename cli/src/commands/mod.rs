@@ -3,12 +3,15 @@
 mod access;
 mod apply;
 mod approvals;
+mod backtest;
 mod budgets;
 mod check;
 mod context;
 mod demo;
 mod executions;
+mod export;
 mod invoke;
+mod period;
 mod proposals;
 mod replay;
 mod secret;
@@ -126,6 +129,10 @@ pub enum Command {
     Show { id: String },
     /// Say whether a principal would be allowed an operation, and why
     Check(check::Arguments),
+    /// List the recorded decisions that some definitions would change, and exit with 3 if there are any
+    Backtest(backtest::Arguments),
+    /// Write executions with their steps, as JSON Lines or CSV
+    Export(export::Arguments),
     /// Print the first admin token of a deployed stack, using your AWS credentials
     Bootstrap {
         /// The stack's TableName output
@@ -171,6 +178,8 @@ pub async fn run(command: Command, data: &Path, format: Format) -> Result<ExitCo
         Command::Cancel { id } => invoke::cancel(&api()?, &id, format).await,
         Command::Publish(event) => invoke::publish(&api()?, event, format).await,
         Command::Check(arguments) => return check::run(&api()?, arguments, format).await.map(verdict),
+        Command::Backtest(arguments) => return backtest::run(&api()?, arguments, format).await,
+        Command::Export(arguments) => export::run(&api()?, arguments).await,
         Command::Demo => demo::run().await,
         Command::Dev { port } => setup::dev(data, port).await,
         Command::Init { dir } => setup::init(&dir),

@@ -59,15 +59,18 @@ fn typed<In: DeserializeOwned, Out: Serialize>(
 
 /// A store whose requests go to `answer`, with its table made. `None` is a reply that never came.
 pub async fn store(answer: impl Fn(&str, &[u8]) -> Option<Reply> + Send + Sync + 'static) -> Result<Store> {
+    let store = Store::new(sdk_settings(answer), "remit");
+    store.create_table().await.map(|()| store)
+}
+
+/// Nothing is taken from the environment, and nothing here can reach AWS.
+pub fn sdk_settings(answer: impl Fn(&str, &[u8]) -> Option<Reply> + Send + Sync + 'static) -> Builder {
     let seam = SharedHttpConnector::new(Seam(Arc::new(answer)));
-    // Nothing is taken from the environment, and nothing here can reach AWS.
-    let config = Builder::new()
+    Builder::new()
         .region(Region::from_static("local"))
         .credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
         .endpoint_url("http://127.0.0.1")
-        .http_client(http_client_fn(move |_, _| seam.clone()));
-    let store = Store::new(config, "remit");
-    store.create_table().await.map(|()| store)
+        .http_client(http_client_fn(move |_, _| seam.clone()))
 }
 
 type Answerer = dyn Fn(&str, &[u8]) -> Option<Reply> + Send + Sync;

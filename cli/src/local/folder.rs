@@ -45,7 +45,7 @@ impl Folder {
         let sandboxes = Sandboxes::new(std::env::current_exe().map_err(Error::internal)?);
         let (background, queue) = Background::with_queue();
         let secrets = Arc::new(SecretsFile::new(path.join("secrets.json")));
-        let engine = Engine::new(Reader::new(store.clone(), Clock::system()), sandboxes, queue, secrets);
+        let engine = Engine::new(Reader::new(store.clone(), Clock::system()), sandboxes, queue, secrets).traced()?;
         background.spawn(engine.clone()).await?;
 
         let admin_token = fs::read_to_string(path.join(TOKEN_FILE)).unwrap_or_default().trim().to_owned();

@@ -27,5 +27,5 @@ async fn handle(engine: &Engine, event: LambdaEvent<Box<RawValue>>) -> Result<Va
     // Lambda's own retries keep the request's id.
     let id = text("id").or(Some(event.context.request_id));
     let data = payload.get_mut("detail").map_or_else(|| json!({}), Value::take);
-    Ok(json!({"eventId": engine.receive(source, Publication { name, data, id, trace_id: None, subject: None }).await?}))
+    Ok(json!({"eventId": engine.receive(source, Publication { name, data, id, trace: None, subject: None }).await?}))
 }

@@ -44,7 +44,7 @@ async fn read(engine: &Engine, action: String, request: Request) -> Result<(Call
         action,
         input: if body.trim().is_empty() { json!({}) } else { json::parse(body.as_bytes())? },
         idempotency_key: incoming.header("idempotency-key"),
-        trace_id: incoming.header("traceparent").as_deref().and_then(remit_http::trace_id),
+        trace: incoming.trace(),
         session: None,
     };
     Ok((call, preview))

@@ -134,6 +134,8 @@ impl Budget {
             .transpose()
             .map_err(|_| refusal("its `per` could not be evaluated"))?;
         let (mut allowances, mut amount) = (self.allowances(&layer.principal, per.as_deref(), now)?, Decimal::ZERO);
+        // A proposal moves no money.
+        allowances.retain(|allowance| allowance.unit == COUNT || access.resource != crate::resource::PROPOSAL);
         if allowances.iter().any(|allowance| allowance.unit != COUNT) {
             let given =
                 access.document["amount"].as_str().and_then(json::decimal).filter(|amount| *amount >= Decimal::ZERO);

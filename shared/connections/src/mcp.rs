@@ -130,6 +130,9 @@ impl Upstream {
                 "io.modelcontextprotocol/clientInfo": identity(),
             });
         }
+        if let Some(traceparent) = self.headers.get("traceparent").and_then(|value| value.to_str().ok()) {
+            params["_meta"]["traceparent"] = traceparent.into();
+        }
         let id = json!(method);
         let answered = async {
             answer(self.post(&json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})).await?, &id)

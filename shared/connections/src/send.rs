@@ -65,7 +65,7 @@ impl Connections {
             .map_err(Error::internal)
     }
 
-    pub async fn prepare(&self, request: &Request, permit: &Permit) -> Result<Prepared> {
+    pub async fn prepare(&self, request: &Request, permit: &Permit, traceparent: Option<String>) -> Result<Prepared> {
         permit.require(&request.access())?;
         let (connection, mut confidences) = (&request.connection.definition, Confidences::default());
         let (url, timeout) = (&connection.url, connection.timeout()?);
@@ -74,6 +74,9 @@ impl Connections {
             HeaderValue::from_str(text)
                 .map_err(|_| Error::new(Code::UpstreamUnavailable, "a secret or a token cannot be written in a header"))
         };
+        if let Some(traceparent) = traceparent {
+            headers.insert("traceparent", value(&traceparent)?);
+        }
         for (name, template) in &connection.headers {
             headers.insert(
                 name.parse::<HeaderName>().map_err(Error::internal)?,

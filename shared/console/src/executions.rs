@@ -5,7 +5,7 @@ use axum::response::Response;
 use chrono::NaiveDateTime;
 use remit_base::{Error, Result, Time, text};
 use remit_record::action;
-use remit_record::execution::{Execution, ExecutionId, Filter, Status};
+use remit_record::execution::{Execution, ExecutionId, Filter, Status, Trace};
 
 use crate::page::go_to;
 use crate::text::Person;
@@ -63,7 +63,12 @@ pub async fn list(visit: Visit) -> Result<Response> {
         // A space at an end may have come with the pasting, or be part of the value.
         labels: sought
             .iter()
-            .flat_map(|sought| [remit_http::trace_id(sought).unwrap_or(sought.clone()), fields.exact("q").to_owned()])
+            .flat_map(|sought| {
+                [
+                    Trace::read(sought).map_or(sought.clone(), |trace| trace.id().to_owned()),
+                    fields.exact("q").to_owned(),
+                ]
+            })
             .collect(),
         action_id: fields.given("action").as_deref().map(action::id),
         party: fields.given("who"),

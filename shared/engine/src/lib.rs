@@ -4,6 +4,7 @@
 mod answer;
 mod author;
 mod authority;
+mod backtest;
 mod budgets;
 mod compare;
 mod explain;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use answer::{Answer, Progress, Snapshot};
 pub use author::{Application, Applied, Author, Change, Definable, Definition, Guarded, TokenRequest};
+pub use backtest::{Backtest, Retrial, Ruled};
 pub use compare::{Deed, Difference};
 pub use explain::{Explanation, Question};
 use remit_agents::Models;
@@ -31,6 +33,7 @@ use remit_record::Record;
 use remit_record::credential::{Authenticator, Credential, Issuer};
 use remit_record::execution::ExecutionId;
 use remit_sandbox::Sandboxes;
+use remit_spans::Spans;
 use remit_store::{Queue, Store};
 pub use run::{Ask, Call, Finding, Served, no_resource};
 pub use turns::Turn;
@@ -53,6 +56,7 @@ pub struct Engine {
     queue: Arc<dyn Queue>,
     connections: Connections,
     models: Models,
+    spans: Option<Arc<Spans>>,
 }
 
 /// An authenticated request.
@@ -88,7 +92,12 @@ impl Reader {
 impl Engine {
     pub fn new(reader: Reader, sandboxes: Sandboxes, queue: Arc<dyn Queue>, secrets: Arc<dyn Secrets>) -> Self {
         let connections = Connections::new(secrets);
-        Self { reader, sandboxes, queue, models: Models::new(connections.clone()), connections }
+        Self { reader, sandboxes, queue, models: Models::new(connections.clone()), connections, spans: None }
+    }
+
+    /// Exports spans from now on, if the environment names an OTLP endpoint.
+    pub fn traced(self) -> Result<Self> {
+        Ok(Self { spans: Spans::from_environment()?.map(Arc::new), ..self })
     }
 
     fn record(&self) -> &Record {

@@ -73,7 +73,7 @@ impl Engine {
             action,
             input: proposal.action.parameters.into(),
             idempotency_key: None,
-            trace_id: None,
+            trace: None,
             session: None,
         };
         Ok(self.enter(call, Door::Preview(Origin::UntrustedExternal)).await)
@@ -109,9 +109,13 @@ impl Engine {
             };
             let mut commit = Commit::creating(Key::new(format!("proposal#{id}"), "declined"), &true)?;
             if let Some(correction) = &proposal.correction {
-                let (scope, name) = (Scope::context(&proposal.subject), quote(&proposal.action.name));
-                let text =
-                    format!("Your proposal {id}, of the type {name}, was declined with this correction: {correction}");
+                // The memory is the person's, so none of the agent's own words may stand in it.
+                let tool = self.record().exempt().latest::<Action>(&proposal.action.name).await?;
+                let about = tool.map(|tool| format!(" to run {}", tool.name())).unwrap_or_default();
+                let (scope, text) = (
+                    Scope::context(&proposal.subject),
+                    format!("Your proposal {id}{about} was declined with this correction: {correction}"),
+                );
                 let by = Provenance {
                     at: viewer.now(),
                     author: caller.credential.subject.clone(),

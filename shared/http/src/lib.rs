@@ -11,6 +11,7 @@ use axum::routing::MethodRouter;
 use axum::{Json, Router};
 use remit_base::{Code, Error, Result, limits};
 use remit_record::credential::redact;
+use remit_record::execution::Trace;
 use serde_json::{Value, json};
 
 /// A body over the limit is still read this far, so that the sender gets the refusal and not a reset.
@@ -69,6 +70,10 @@ impl Incoming {
         self.parts.headers.get(name).map(|value| self.clean(&String::from_utf8_lossy(value.as_bytes())))
     }
 
+    pub fn trace(&self) -> Option<Trace> {
+        Trace::read(&self.header("traceparent")?)
+    }
+
     pub async fn body(&mut self) -> Result<String> {
         let too_large = || limits::too_large("the request body", limits::PAYLOAD_BYTES);
         let bytes = to_bytes(std::mem::take(&mut self.body), DRAIN_BYTES).await.map_err(|_| too_large())?;
@@ -78,23 +83,6 @@ impl Incoming {
         let text = str::from_utf8(&bytes)
             .map_err(|cause| Error::new(Code::MalformedJson, format!("the request body is not UTF-8: {cause}")))?;
         Ok(self.clean(text))
-    }
-}
-
-/// The trace id in a W3C `traceparent`, if that is well formed.
-pub fn trace_id(traceparent: &str) -> Option<String> {
-    let fields: Vec<&str> = traceparent.trim().split('-').collect();
-    let is_hex = |field: &str, digits: usize| {
-        field.len() == digits && field.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-    };
-    let is_id = |field: &str, digits: usize| is_hex(field, digits) && field.bytes().any(|byte| byte != b'0');
-    match fields.as_slice() {
-        [version, trace, parent, flags, ..]
-            if is_hex(version, 2) && *version != "ff" && is_id(trace, 32) && is_id(parent, 16) && is_hex(flags, 2) =>
-        {
-            Some((*trace).to_owned())
-        }
-        _ => None,
     }
 }
 

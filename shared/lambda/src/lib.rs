@@ -46,7 +46,8 @@ impl Clients {
     pub fn engine(self) -> Result<Engine, Error> {
         let queue = Sqs::new(&self.aws, setting("REMIT_QUEUE")?);
         let secrets = SecretsManager::new(&self.aws, setting("REMIT_SECRETS")?);
-        Ok(Engine::new(self.reader, Sandboxes::new(std::env::current_exe()?), Arc::new(queue), Arc::new(secrets)))
+        Ok(Engine::new(self.reader, Sandboxes::new(std::env::current_exe()?), Arc::new(queue), Arc::new(secrets))
+            .traced()?)
     }
 }
 

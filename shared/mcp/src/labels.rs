@@ -5,7 +5,7 @@ use remit_base::text::cut;
 use remit_base::{Code, Error, Result, limits};
 use remit_http::Incoming;
 use remit_record::action::intent;
-use remit_record::execution::{McpRequest, Session, SessionSource};
+use remit_record::execution::{McpRequest, Session, SessionSource, Trace};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
@@ -17,7 +17,7 @@ const HANDED_OUT_PREFIX: &str = "remit-";
 pub struct Labels {
     pub request: McpRequest,
     pub idempotency_key: Option<String>,
-    pub trace_id: Option<String>,
+    pub trace: Option<Trace>,
     pub session: Option<Session>,
     /// A new `Mcp-Session-Id`, for `initialize`.
     pub handed_out: Option<String>,
@@ -35,9 +35,7 @@ pub fn read(message: &mut Message, incoming: &Incoming) -> Labels {
     let intent = keep(take_intent(message));
     let text = |key: &str| message.meta.get(key).and_then(Value::as_str);
     let idempotency_key = keep(idempotency_key(&message.meta, incoming.header("idempotency-key")));
-    let trace_id = text("traceparent")
-        .and_then(remit_http::trace_id)
-        .or_else(|| remit_http::trace_id(&incoming.header("traceparent")?));
+    let trace = text("traceparent").and_then(Trace::read).or_else(|| incoming.trace());
 
     let handed_out =
         (message.method == Some(Method::Initialize)).then(|| format!("{HANDED_OUT_PREFIX}{}", Uuid::now_v7()));
@@ -49,7 +47,7 @@ pub fn read(message: &mut Message, incoming: &Incoming) -> Labels {
             text("openai/session").filter(|id| !id.is_empty()).map(|id| cut(id, limits::LABEL_BYTES)),
         ),
         (SessionSource::Protocol, handed_out.clone().or(incoming.header("mcp-session-id").filter(is_ours))),
-        (SessionSource::Trace, trace_id.clone()),
+        (SessionSource::Trace, trace.as_ref().map(|trace| trace.id().to_owned())),
     ];
     let session = session.into_iter().find_map(|(source, id)| Some(Session { id: id?, source }));
 
@@ -69,7 +67,7 @@ pub fn read(message: &mut Message, incoming: &Incoming) -> Labels {
         meta_truncated,
     };
     message.fault = message.fault.take().or(faults.into_iter().next());
-    Labels { request, idempotency_key, trace_id, session, handed_out }
+    Labels { request, idempotency_key, trace, session, handed_out }
 }
 
 fn take_intent(message: &mut Message) -> Result<Option<String>> {

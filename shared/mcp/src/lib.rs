@@ -74,7 +74,7 @@ async fn answer(
         action: server.map_or_else(|| remit_record::context::SERVER.to_owned(), |name| incoming.clean(name)),
         input: if message.tool.is_some() { std::mem::take(&mut message.input) } else { message.input.clone() },
         idempotency_key: labels.idempotency_key,
-        trace_id: labels.trace_id,
+        trace: labels.trace,
         session: labels.session,
     };
     let served = engine.serve(call, labels.request, ask).await;

@@ -10,7 +10,7 @@ use super::{PROGRAM, Remit, Value};
 
 #[derive(Debug)]
 pub struct Printed {
-    pub succeeded: bool,
+    pub status: i32,
     pub stdout: String,
     pub stderr: String,
 }
@@ -19,7 +19,7 @@ impl Printed {
     pub async fn of(command: &mut Command) -> Self {
         let output = command.output().await.unwrap();
         Self {
-            succeeded: output.status.success(),
+            status: output.status.code().unwrap(),
             stdout: String::from_utf8(output.stdout).unwrap(),
             stderr: String::from_utf8(output.stderr).unwrap(),
         }
@@ -27,7 +27,7 @@ impl Printed {
 
     #[track_caller]
     pub fn text(self) -> String {
-        assert!(self.succeeded, "{self:#?}");
+        assert!(self.status == 0, "{self:#?}");
         self.stdout
     }
 
@@ -38,7 +38,7 @@ impl Printed {
 
     #[track_caller]
     pub fn failure(self) -> String {
-        assert!(!self.succeeded, "{self:#?}");
+        assert!(self.status != 0, "{self:#?}");
         self.stdout + &self.stderr
     }
 }

@@ -25,7 +25,7 @@ use remit_sandbox::Sandboxes;
 pub use seam::{Seam, StoreRequest, store_error};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
-pub use upstream::{Act, Upstream};
+pub use upstream::*;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_remit");
 pub const ALL: &str = r#"{effect: ALLOW, actions: ["*"], resources: ["*"]}"#;

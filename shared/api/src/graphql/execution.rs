@@ -131,7 +131,7 @@ impl Execution {
     }
 
     async fn trace_id(&self) -> Option<&str> {
-        self.0.opening().trace_id.as_deref()
+        self.0.opening().trace_id()
     }
 
     /// A label that the MCP client supplied. It proves nothing about who sent the request.

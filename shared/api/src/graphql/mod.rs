@@ -1,6 +1,7 @@
 //! GraphQL over HTTP: who is asking, the caps on a query, and errors with their codes.
 
 mod approval;
+mod backtest;
 mod budget;
 mod connection;
 mod context;
@@ -30,7 +31,7 @@ use query::Query;
 use remit_base::{Code, Error, Result, json, limits};
 use remit_engine::{Caller, Engine, Reader, Viewer};
 use remit_http::Incoming;
-use remit_record::execution::{Execution, Payload};
+use remit_record::execution::{Execution, Payload, Trace};
 use scalars::Json;
 use serde_json::{Value, json};
 
@@ -42,7 +43,7 @@ struct Session {
     viewer: Viewer,
     idempotency_key: Option<String>,
     key_used: AtomicBool,
-    trace_id: Option<String>,
+    trace: Option<Trace>,
     /// The bytes of scripts and payloads put into the reply so far.
     bytes: AtomicUsize,
 }
@@ -82,12 +83,12 @@ async fn execute<M: ObjectType + 'static>(
         .map_err(|cause| Error::new(Code::InvalidRequest, format!("the body is not a GraphQL request: {cause}")))?;
     screen::check(&mut request)?;
 
-    let trace_id = incoming.header("traceparent").as_deref().and_then(remit_http::trace_id);
+    let trace = incoming.trace();
     let session = Session {
         caller,
         viewer,
         idempotency_key: incoming.header("idempotency-key"),
-        trace_id,
+        trace,
         key_used: AtomicBool::new(false),
         bytes: AtomicUsize::new(0),
     };

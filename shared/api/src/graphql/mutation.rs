@@ -318,7 +318,7 @@ impl ActionMutations {
             name: input.name,
             data,
             id: session.idempotency_key(input.id)?,
-            trace_id: session.trace_id.clone(),
+            trace: session.trace.clone(),
             subject: input.subject,
         };
         Ok(Some(Published { event_id: engine(ctx).publish(&session.caller, publication).await? }))

@@ -23,6 +23,7 @@ use super::scalars::{Json, Operation, Origin, ProposalStatus, Status};
 use super::sessions::AgentSession;
 use super::step::{Failure, LayerVerdict, verdicts};
 use super::viewer;
+use crate::graphql::backtest::RetriedExecution;
 
 async fn page<T: Noun, Shown: From<Arc<Version<T>>>>(
     ctx: &Context<'_>,
@@ -256,6 +257,26 @@ impl ActionQueries {
         let page =
             viewer(ctx).approvals(status.map(Into::into), kind.map(Into::into), false, &request(first, after)?).await?;
         Ok(Connection(page.map(Approval::from)))
+    }
+
+    /// Executions, oldest first, with their steps decided again as if `definitions` had been applied.
+    #[graphql(complexity = "cost(first, child_complexity)")]
+    async fn backtest(
+        &self,
+        ctx: &Context<'_>,
+        definitions: Vec<Json>,
+        created: Option<TimeRange>,
+        first: Option<usize>,
+        after: Option<String>,
+    ) -> Result<Connection<RetriedExecution>> {
+        let TimeRange { from, to } = created.unwrap_or_default();
+        super::backtest::page(
+            ctx,
+            definitions,
+            &Filter { created_from: from, created_to: to, ..Filter::default() },
+            &request(first, after)?,
+        )
+        .await
     }
 
     /// Newest first unless sorted otherwise. A new execution can take a moment to appear here.

@@ -31,6 +31,7 @@ macro_rules! mirror {
 mirror! {
     ActionKind "PascalCase" "remit_record::action::Kind" { Tool McpServer Agent Skill }
     ProposalStatus "SCREAMING_SNAKE_CASE" "remit_record::context::ProposalStatus" { Pending Started Declined }
+    Ruled "SCREAMING_SNAKE_CASE" "remit_engine::Ruled" { Allowed NeedsApproval Denied }
     Recall "SCREAMING_SNAKE_CASE" "remit_record::action::Recall" { PerSubject Shared }
     UseKind "SCREAMING_SNAKE_CASE" "remit_record::execution::UseKind" { Memory Skill }
     ApprovalKind "snake_case" "remit_record::execution::ApprovalKind" { Approval Reconciliation }

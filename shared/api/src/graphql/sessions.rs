@@ -89,7 +89,6 @@ pub struct SessionChange {
 
 pub async fn change(ctx: &Context<'_>, ask: SessionAsk) -> Result<Option<SessionChange>> {
     let session = session(ctx);
-    let result: Value =
-        super::mutation::engine(ctx).use_session(&session.caller, &ask, session.trace_id.clone()).await?;
+    let result: Value = super::mutation::engine(ctx).use_session(&session.caller, &ask, session.trace.clone()).await?;
     serde_json::from_value(result).map_err(Error::internal)
 }

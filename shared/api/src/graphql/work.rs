@@ -29,7 +29,7 @@ impl InvokeActionInput {
             action: self.name,
             input: self.input.map_or_else(|| json!({}), |input| input.0),
             idempotency_key: session.idempotency_key(self.idempotency_key)?,
-            trace_id: session.trace_id.clone(),
+            trace: session.trace.clone(),
             session: None,
         })
     }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use remit_agents::memory::{Memory, Scope};
-use remit_authority::{Access, Operation};
+use remit_authority::{Access, Operation, resource};
 use remit_base::{Code, Error, Result, limits, text};
 use remit_record::Version;
 use remit_record::action::{self, Action};
@@ -64,8 +64,11 @@ impl Run {
             ContextTool::WhoAmI => return Ok(Ok(mask(self.who_am_i().await?)?)),
             ContextTool::ProposeAction => return self.propose(input).await,
             ContextTool::QueryMemory => Scope::context(&subject).access(Operation::Select),
-            ContextTool::GetPreferences => Preferences::access(Operation::Select, &subject, text("domain")),
-            ContextTool::SubscribeSignals => Signal::access(&subject, text("type"), None),
+            ContextTool::GetPreferences if let Some(domain) = text("domain") => {
+                Preferences::access(Operation::Select, &subject, domain)
+            }
+            ContextTool::GetPreferences => Access::new(Operation::Select, resource::PREFERENCE, Value::Null),
+            ContextTool::SubscribeSignals => Access::new(Operation::Select, resource::EVENT, Value::Null),
         };
         let allowed = match self.decide_now(access)? {
             Ok(allowed) => allowed,
@@ -88,14 +91,18 @@ impl Run {
         }
     }
 
-    /// Nothing here waits for a person, so a flag refuses.
+    /// Nothing here waits for a person, so a flag refuses. A list has no document, and each item is decided as it is read.
     fn decide_now(&mut self, access: Access) -> Flow<Allowed> {
-        let at = self.clock.now();
-        let ruling = self.authority.chain(&[]).decide(&access, at);
-        let allowed = Allowed { at, access, decision: ruling.decision };
-        match ruling.permit {
-            Ok(_) => Ok(Ok(allowed)),
-            Err(refusal) => self.fail(ROOT, allowed, refusal),
+        let (at, chain) = (self.clock.now(), self.authority.chain(&[]));
+        let decision = if access.document.is_null() {
+            chain.foresee(&access, false, at)
+        } else {
+            chain.decide(&access, at).decision
+        };
+        let (refusal, allowed) = (decision.refusal(&access), Allowed { at, access: access.clone(), decision });
+        match refusal {
+            None => Ok(Ok(allowed)),
+            Some(refusal) => self.fail(ROOT, allowed, refusal),
         }
     }
 
@@ -155,7 +162,7 @@ impl Run {
                 break;
             }
             for signal in exempt.entries::<Signal>(&log, cursor, SIGNALS_PER_ROUND).await? {
-                let access = Signal::access(subject, Some(&signal.name), Some(&signal.source));
+                let access = signal.access(subject);
                 if name.is_none_or(|name| name == signal.name) && chain.decide(&access, self.clock.now()).permit.is_ok()
                 {
                     let shown = json!(signal);

@@ -60,7 +60,13 @@ impl Run {
                 return Err(too_late().into());
             }
             let Some(ready) = prepared.take() else {
-                match in_time(&self.clock, self.deadline, self.engine.connections.prepare(&request, &permit)).await {
+                match in_time(
+                    &self.clock,
+                    self.deadline,
+                    self.engine.connections.prepare(&request, &permit, self.traceparent(frame)),
+                )
+                .await
+                {
                     Ok(ready) => prepared = Some(ready),
                     Err(cause) => return self.give_up(place, step, cause),
                 }

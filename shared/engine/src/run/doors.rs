@@ -3,7 +3,7 @@
 use remit_authority::Origin;
 use remit_base::{Code, Error, Result, limits, text};
 use remit_record::action::{Action, Kind};
-use remit_record::execution::{ExecutionId, McpRequest, Opening, Rerun, Session, Start, Starter};
+use remit_record::execution::{ExecutionId, McpRequest, Opening, Rerun, Session, Start, Starter, Trace};
 use remit_record::{Noun, Version};
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ pub struct Call {
     pub action: String,
     pub input: Value,
     pub idempotency_key: Option<String>,
-    pub trace_id: Option<String>,
+    pub trace: Option<Trace>,
     pub session: Option<Session>,
 }
 
@@ -112,9 +112,8 @@ impl Engine {
         repeat.iter_mut().try_for_each(|repeat| repeat.read(&items))?;
         twin.iter_mut().try_for_each(|twin| twin.read(&items))?;
 
-        let (principal, trace_id, session) =
-            (authority.caller.name.clone(), call.trace_id.clone(), call.session.clone());
-        let opening = Opening { trace_id, session, mcp, start, preview, ..Opening::new(principal, credential, origin) };
+        let (principal, trace, session) = (authority.caller.name.clone(), call.trace.clone(), call.session.clone());
+        let opening = Opening { trace, session, mcp, start, preview, ..Opening::new(principal, credential, origin) };
         let mut journal = self.record().exempt().journal(ExecutionId::new_root(), opening);
         journal.begin(
             self.clock().now(),

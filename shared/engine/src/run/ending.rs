@@ -95,6 +95,9 @@ impl Run {
             Ok(()) => {
                 self.engine.wake(events, Duration::ZERO).await;
                 self.engine.wake(next.map(|_| Job::Run(id)), next.unwrap_or_default()).await;
+                if let Some(spans) = self.engine.spans.as_ref().filter(|_| progress.status().is_final()) {
+                    Box::pin(spans.export(self.journal.executions())).await;
+                }
                 Answer { execution_id: Some(id), progress }
             }
             Err(_) if self.committed_to => {

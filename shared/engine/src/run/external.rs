@@ -6,7 +6,7 @@ use remit_authority::{Access, Decision, Operation, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, limits, text};
 use remit_connections::{Connection, Prepared, Reply, Request};
-use remit_record::execution::{Dispatch, Frame, Journal, Outcome, Step};
+use remit_record::execution::{Dispatch, Frame, Journal, Outcome, Step, Trace};
 use remit_record::{Noun, State, Version};
 use serde_json::{Value, json};
 
@@ -36,6 +36,15 @@ impl Run {
                 let access = Access::new(Operation::Invoke, resource, json!({"input": input}));
                 self.refuse(frame, self.clock.now(), &access, Decision::default(), error)
             }
+        }
+    }
+
+    /// For the frame's next step. With no span of Remit's to name, the caller's own is passed on.
+    pub(super) fn traceparent(&self, frame: Frame) -> Option<String> {
+        let (root, opening) = (self.journal.root(), self.journal.opening());
+        match self.engine.spans.as_ref().and_then(|_| opening.sampled_trace(root)) {
+            Some(trace) => Some(format!("00-{trace}-{}-01", root.with_frame(frame).span(Some(self.place(frame).1)))),
+            None => opening.trace.as_ref().map(Trace::traceparent),
         }
     }
 
@@ -77,7 +86,13 @@ impl Run {
             }
             let Some(ready) = prepared.take() else {
                 // This may take a while, so everything above is decided once more after it.
-                match in_time(&self.clock, self.deadline, self.engine.connections.prepare(request, &permit)).await {
+                match in_time(
+                    &self.clock,
+                    self.deadline,
+                    self.engine.connections.prepare(request, &permit, self.traceparent(frame)),
+                )
+                .await
+                {
                     Ok(ready) => prepared = Some(ready),
                     Err(error) if error.is_outage() || error.code == Code::DeadlineExceeded => return Err(error.into()),
                     Err(error) => return self.fail(frame, allowed, error),

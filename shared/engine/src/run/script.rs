@@ -43,6 +43,9 @@ impl Run {
                 flow
             }
             Kind::Skill => Ok(tool.definition.load_skill(input)),
+            Kind::Tool if let Some(operation) = &tool.definition.operation => {
+                self.run_operation(frame, operation, input).await
+            }
             Kind::Tool | Kind::McpServer => self.run_script(frame, tool, input).await,
         };
         self.stack.pop();
@@ -52,13 +55,28 @@ impl Run {
         flow
     }
 
+    async fn run_operation(&mut self, frame: Frame, operation: &str, input: &Value) -> Flow {
+        match self.recorded(frame, &mut 0, &json!(["external", [operation, input]])).await? {
+            Some(result) => Ok(result),
+            None => Box::pin(self.external(frame, operation, input)).await,
+        }
+    }
+
     async fn run_script(&mut self, frame: Frame, tool: &Version<Action>, input: &Value) -> Flow {
         self.check_deadline()?;
         if self.sandbox.is_none() {
             self.sandbox = Some(in_time(&self.clock, self.deadline, self.engine.sandboxes.take()).await?);
         }
-        let (job, mut requests) =
-            (self.job(frame, tool.name(), tool.definition.source(), input, self.journal.first_run(frame)), 0);
+        let (job, mut requests) = (
+            self.job(
+                frame,
+                tool.name(),
+                tool.definition.script.clone().unwrap_or_default(),
+                input,
+                self.journal.first_run(frame),
+            ),
+            0,
+        );
         let outcome = self.converse(frame, job, &mut requests, None).await?;
         if self.journal.asked(frame, requests).is_some() { Err(diverged().into()) } else { Ok(outcome) }
     }

@@ -18,7 +18,7 @@ impl Run {
                 credential: opening.sender.as_ref().unwrap_or(opening.acting()).clone(),
                 origin: self.origin(),
                 hops: opening.hops() + 1,
-                trace_id: opening.trace_id.clone(),
+                trace: opening.trace.clone(),
                 cause: Some(execution),
                 new_id: execution.derive(self.journal.steps()),
             };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, limits};
-use remit_record::execution::{ExecutionId, Starter};
+use remit_record::execution::{ExecutionId, Starter, Trace};
 use remit_record::work::{Event, Job};
 use remit_store::{Commit, Failure, Write};
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ pub struct Publication {
     pub data: Value,
     /// With the name and the source, it makes two deliveries one event.
     pub id: Option<String>,
-    pub trace_id: Option<String>,
+    pub trace: Option<Trace>,
     /// Whose signal it is.
     pub subject: Option<String>,
 }
@@ -42,7 +42,7 @@ impl Engine {
         &self,
         door: &str,
         source: String,
-        Publication { name, data, id, trace_id, subject }: Publication,
+        Publication { name, data, id, trace, subject }: Publication,
     ) -> Result<Event> {
         if id.as_ref().is_some_and(|id| !(1..=limits::LABEL_BYTES).contains(&id.len())) {
             return Err(Error::invalid_input(format!("an event's id has 1 to {} bytes", limits::LABEL_BYTES)));
@@ -50,7 +50,7 @@ impl Engine {
         let identity = json!([door, id.unwrap_or_else(|| Uuid::now_v7().to_string())]);
         let mut event = Event::outside(name, self.clock().now(), source, &identity, data, subject)?;
         limits::check_size("the event", event.shown().to_string().len(), limits::PAYLOAD_BYTES)?;
-        event.trace_id = trace_id;
+        event.trace = trace;
         Ok(event)
     }
 
@@ -102,7 +102,7 @@ impl Engine {
             let by = Starter::Trigger { event: event.name.clone(), id, cause: event.cause };
             let (execution, opening) = (
                 ExecutionId::root_for(&json!([action.name(), id])),
-                own_opening(action.name(), event.origin, by, hops, event.trace_id.clone()),
+                own_opening(action.name(), event.origin, by, hops, event.trace.clone()),
             );
             let job = refusal.is_none().then_some(Job::Run(execution));
             self.commit_once(&self.accept(execution, opening, action, &event.shown(), refusal).await?, job).await?;

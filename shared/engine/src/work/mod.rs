@@ -14,7 +14,7 @@ use remit_base::{Code, Error, Result, Time, limits};
 use remit_record::Version;
 use remit_record::action::Action;
 use remit_record::credential::Credential;
-use remit_record::execution::{ExecutionId, Journal, Opening, Start, Starter};
+use remit_record::execution::{ExecutionId, Journal, Opening, Start, Starter, Trace};
 use remit_record::work::Job;
 use remit_store::{Commit, Failure};
 use serde_json::Value;
@@ -110,7 +110,7 @@ impl Engine {
 }
 
 /// For work with no caller, whose chain begins with its action.
-fn own_opening(action: &str, origin: Origin, by: Starter, hops: usize, trace_id: Option<String>) -> Opening {
+fn own_opening(action: &str, origin: Origin, by: Starter, hops: usize, trace: Option<Trace>) -> Opening {
     let (credential, start) = (Credential::of_action(action), Start::by(by, hops));
-    Opening { trace_id, start: Some(start), ..Opening::new(credential.subject.clone(), credential, origin) }
+    Opening { trace, start: Some(start), ..Opening::new(credential.subject.clone(), credential, origin) }
 }

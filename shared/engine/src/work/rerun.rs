@@ -29,7 +29,7 @@ impl Engine {
                 action: name.clone(),
                 input,
                 idempotency_key,
-                trace_id: opening.trace_id.clone(),
+                trace: opening.trace.clone(),
                 session: None,
             };
             return Ok(self.enter(call, Door::Rerun(rerun, old.origin())).await);
@@ -41,7 +41,7 @@ impl Engine {
         require_active(&action)?;
         let new = idempotency_key
             .map_or_else(ExecutionId::new_root, |key| ExecutionId::root_for(&json!([rerun.by, id, key])));
-        let mut opening = own_opening(name, opening.origin, by, 0, opening.trace_id.clone());
+        let mut opening = own_opening(name, opening.origin, by, 0, opening.trace.clone());
         opening.start.iter_mut().for_each(|start| start.rerun = Some(rerun.clone()));
         let mut journal = self.accepted(new, opening, &action, &input)?;
         journal.sign(&caller.credential);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use remit_authority::{Access, Operation, Origin, Sealed, resource};
 use remit_base::{Code, Error, Result, json, limits, text};
 use remit_record::action::Action;
-use remit_record::execution::{ExecutionId, Opening, Starter, Status};
+use remit_record::execution::{ExecutionId, Opening, Starter, Status, Trace};
 use remit_record::work::{AgentSession, Job};
 use remit_record::{Filed, Noun};
 use remit_store::{Commit, Failure, Write};
@@ -27,7 +27,7 @@ pub(crate) struct Sender {
     pub credential: remit_record::credential::Credential,
     pub origin: Origin,
     pub hops: usize,
-    pub trace_id: Option<String>,
+    pub trace: Option<Trace>,
     pub cause: Option<ExecutionId>,
     /// For a session that is opened.
     pub new_id: Uuid,
@@ -43,16 +43,10 @@ pub(crate) struct SessionChange {
 
 impl Engine {
     /// Gives `{sessionId}`, and for a turn also its `turn` and `executionId`.
-    pub async fn use_session(&self, caller: &Caller, ask: &SessionAsk, trace_id: Option<String>) -> Result<Value> {
+    pub async fn use_session(&self, caller: &Caller, ask: &SessionAsk, trace: Option<Trace>) -> Result<Value> {
         let (viewer, credential) = (self.reader.viewer(caller).await?, caller.credential.clone());
-        let sender = Sender {
-            credential,
-            origin: Origin::UserOriginated,
-            hops: 0,
-            trace_id,
-            cause: None,
-            new_id: Uuid::now_v7(),
-        };
+        let sender =
+            Sender { credential, origin: Origin::UserOriginated, hops: 0, trace, cause: None, new_id: Uuid::now_v7() };
         while viewer.now() < caller.received + limits::CALL_TIME / 2 {
             let prepared = self.prepare_session(ask, &sender, &[]).await?;
             let charges = viewer.chain.charges(prepared.access(), viewer.now());
@@ -165,7 +159,7 @@ impl Engine {
         check_hops(sender.hops).and_then(|()| agent.definition.check_input(input))?;
 
         let (execution, by) = (AgentSession::turn(id, turn), Starter::Session { id, turn, cause: sender.cause });
-        let opening = own_opening(agent.name(), sender.origin, by, sender.hops, sender.trace_id.clone());
+        let opening = own_opening(agent.name(), sender.origin, by, sender.hops, sender.trace.clone());
         let mut journal =
             self.accepted(execution, Opening { sender: Some(sender.credential.clone()), ..opening }, &agent, input)?;
         journal.next_due = None;

@@ -175,13 +175,6 @@ pub fn invocation(name: &str, input: Option<&Value>) -> Access {
 }
 
 impl Action {
-    /// A tool that is one operation runs as the script that performs it.
-    pub fn source(&self) -> String {
-        let performing =
-            |operation| format!("export default (input, remit) => remit.external({}, input);", json!(operation));
-        self.operation.as_ref().map(performing).or_else(|| self.script.clone()).unwrap_or_default()
-    }
-
     pub fn tool_names(&self) -> impl Iterator<Item = &String> {
         self.tools.iter().map(|tool| &tool.name)
     }

@@ -8,16 +8,20 @@ use serde_json::Value;
 
 const MARK: &str = "[masked]";
 /// A field is masked when one of these is a word of its name, or some of its words run together.
-const FIELDS: &str = "password passwd passphrase secret token apikey accesskey privatekey authorization cookie credential pin otp \
+const FIELDS: &str = "password passwd pwd passphrase secret token apikey accesskey privatekey authorization cookie credential pin otp \
     email mail phone telephone mobile address street postcode postalcode zipcode zip firstname lastname fullname surname givenname familyname \
     dob birthdate birthday dateofbirth ssn socialsecurity passport taxid nationalid driverslicense \
-    cardnumber creditcard pan cvv cvc iban accountnumber routingnumber";
+    customername cardholder cardnumber cardno creditcard pan cvv cvc iban bankaccount accountnumber routingnumber signingkey";
+/// What those are run together with, in a name that has no capitals to part its words.
+const BEFORE: [&str; 10] = ["", "access", "refresh", "auth", "api", "bearer", "session", "client", "user", "customer"];
+const AFTER: [&str; 6] = ["", "s", "es", "key", "number", "address"];
 
 struct Patterns {
     word: Regex,
     email: Regex,
     /// Ids come first, so that their digits are passed over.
     digits: Regex,
+    group: Regex,
 }
 
 static PATTERNS: LazyLock<Result<Patterns, regex::Error>> = LazyLock::new(|| {
@@ -25,8 +29,9 @@ static PATTERNS: LazyLock<Result<Patterns, regex::Error>> = LazyLock::new(|| {
         word: Regex::new("[A-Z]?[a-z]+|[A-Z]+")?,
         email: Regex::new(r"[\w.%+'-]+@[\w-]+(?:\.[\w-]+)*\.\pL{2,}")?,
         digits: Regex::new(
-            r"(?<id>[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:xdigit:]]{32,})|[0-9]+(?:[\s.-][0-9]+)*",
+            r"(?<id>[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:xdigit:]]{32,})|[0-9]+(?:[\s.-]{1,3}[0-9]+)*",
         )?,
+        group: Regex::new("[0-9]+[^0-9]*")?,
     })
 });
 
@@ -57,26 +62,32 @@ impl Patterns {
         let words: Vec<String> = self.word.find_iter(key).map(|word| word.as_str().to_lowercase()).collect();
         let mut runs = (1..=3).flat_map(|length| words.windows(length)).map(<[String]>::concat);
         runs.any(|run| {
-            FIELDS.split(' ').any(|field| run.strip_prefix(field).is_some_and(|rest| ["", "s", "es"].contains(&rest)))
+            let rests = BEFORE.iter().filter_map(|before| run.strip_prefix(before));
+            rests
+                .flat_map(|rest| AFTER.iter().filter_map(|after| rest.strip_suffix(after)))
+                .any(|stem| FIELDS.split(' ').any(|field| field == stem))
         })
     }
 
     fn text(&self, text: &str) -> String {
         let numbers = |found: &Captures<'_>| {
-            if found.name("id").is_some() { found[0].to_owned() } else { without_cards(&found[0]) }
+            if found.name("id").is_some() {
+                found[0].to_owned()
+            } else {
+                without_cards(&self.group.find_iter(&found[0]).map(|group| group.as_str()).collect::<Vec<_>>())
+            }
         };
         self.digits.replace_all(&self.email.replace_all(text, MARK), numbers).into_owned()
     }
 }
 
 /// A card's number may run on into its expiry, or follow another number, so each stretch of groups is tried.
-fn without_cards(run: &str) -> String {
-    let groups: Vec<&str> = run.split_inclusive(|character: char| !character.is_ascii_digit()).collect();
-    let (mut masked, mut rest) = (String::new(), groups.as_slice());
+fn without_cards(groups: &[&str]) -> String {
+    let (mut masked, mut rest) = (String::new(), groups);
     while let Some(first) = rest.first() {
         let digits = |count: usize| rest[..count].concat().replace(|character: char| !character.is_ascii_digit(), "");
         let is_grouped =
-            |count: usize| rest[..count].iter().all(|group| group.bytes().filter(u8::is_ascii_digit).count() >= 3);
+            |count: usize| rest[..count - 1].iter().all(|group| group.bytes().filter(u8::is_ascii_digit).count() >= 3);
         let card = (1..=rest.len().min(5)).rev().find(|&count| is_grouped(count) && is_card(&digits(count)));
         match card {
             Some(count) => {

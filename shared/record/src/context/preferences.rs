@@ -22,7 +22,7 @@ fn partition(subject: &str) -> String {
 }
 
 impl Preferences {
-    pub fn access(operation: Operation, subject: &str, domain: Option<&str>) -> Access {
+    pub fn access(operation: Operation, subject: &str, domain: &str) -> Access {
         Access::new(operation, resource::PREFERENCE, json!({"subject": subject, "domain": domain}))
     }
 }
@@ -32,10 +32,7 @@ impl Record {
     pub async fn preferences(&self, chain: &Chain, subject: &str, domain: Option<&str>) -> Result<Vec<Preferences>> {
         let all: Vec<Preferences> = self.store.partition(&partition(subject)).await?;
         let may_read = |domain: &str| {
-            chain
-                .decide(&Preferences::access(Operation::Select, subject, Some(domain)), self.clock.now())
-                .permit
-                .is_ok()
+            chain.decide(&Preferences::access(Operation::Select, subject, domain), self.clock.now()).permit.is_ok()
         };
         Ok(all
             .into_iter()
@@ -51,7 +48,7 @@ impl Record {
             true => Operation::Update,
             false => Operation::Insert,
         };
-        chain.decide(&Preferences::access(operation, &new.subject, Some(&new.domain)), self.clock.now()).permit?;
+        chain.decide(&Preferences::access(operation, &new.subject, &new.domain), self.clock.now()).permit?;
         check_label("the subject", &new.subject)
             .and(check_label("the domain", &new.domain))
             .map_err(|error| Error::invalid_input(error.message))?;

@@ -61,7 +61,7 @@ impl ContextTool {
                 &[],
             ),
             Self::SubscribeSignals => (
-                "Events for you, and the outcomes of your work and proposals, oldest first. Poll again with the `since` that it gives.",
+                "Events for you, and the outcomes of your work and proposals, oldest first. Poll again with the `since` that it gives, at once if `hasMore` is true.",
                 json!({"type": text("One kind alone, such as proposal.declined."), "since": text("From the last poll. Leave it out at first."), "limit": limit(limits::SIGNALS_PER_POLL)}),
                 &[],
             ),

@@ -27,9 +27,12 @@ impl Signal {
         format!("signal#{}", text::digest(subject))
     }
 
-    /// For one signal, or for a poll, which may not know either.
-    pub fn access(subject: &str, name: Option<&str>, source: Option<&str>) -> Access {
-        Access::new(Operation::Select, resource::EVENT, json!({"subject": subject, "name": name, "source": source}))
+    pub fn access(&self, subject: &str) -> Access {
+        Access::new(
+            Operation::Select,
+            resource::EVENT,
+            json!({"subject": subject, "name": self.name, "source": self.source}),
+        )
     }
 }
 

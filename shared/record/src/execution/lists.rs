@@ -103,6 +103,6 @@ pub fn joined(opening: &Opening, beginning: &Beginning) -> impl Iterator<Item = 
     let shared_client = opening.credential.subject != opening.principal;
     (always.into_iter())
         .chain(opening.session.as_ref().map(|label| session(&label.id)))
-        .chain(opening.trace_id.as_deref().map(trace))
+        .chain(opening.trace_id().map(trace))
         .chain(shared_client.then(|| subject(&opening.credential.subject)))
 }

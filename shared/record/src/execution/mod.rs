@@ -14,6 +14,7 @@ mod progress;
 mod search;
 mod standing;
 mod step;
+mod trace;
 mod tree;
 mod view;
 
@@ -28,5 +29,6 @@ pub use payload::Payload;
 pub use search::Filter;
 pub use standing::Standing;
 pub use step::{Dispatch, Exchange, Outcome, Place, Step, Usage, Use, UseKind};
+pub use trace::Trace;
 pub use tree::Happening;
 pub use view::Execution;

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::ExecutionId;
 use crate::credential::Credential;
+use crate::execution::Trace;
 
 /// What every execution of a call tree shares.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,8 +18,8 @@ pub struct Opening {
     pub principal: String,
     pub credential: Credential,
     pub origin: Origin,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub trace_id: Option<String>,
+    #[serde(default, rename = "traceId", skip_serializing_if = "Option::is_none")]
+    pub trace: Option<Trace>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub session: Option<Session>,
     /// Of the root alone.
@@ -56,7 +57,7 @@ impl Opening {
             principal,
             credential,
             origin,
-            trace_id: None,
+            trace: None,
             session: None,
             mcp: None,
             start: None,

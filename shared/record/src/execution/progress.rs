@@ -9,7 +9,9 @@ use super::{
     ApprovalKind, Beginning, CallFrame, ExecutionId, Frame, Happening, Journal, Opening, Outcome, Payload, Place,
     Status, Step,
 };
+use crate::Arc;
 use crate::credential::Credential;
+use crate::execution::Execution;
 
 impl Journal {
     pub fn root(&self) -> ExecutionId {
@@ -138,6 +140,12 @@ impl Journal {
 
     pub fn outcome(&self, frame: Frame) -> Option<&Result<Payload>> {
         self.tree.nodes.get(frame)?.end()
+    }
+
+    /// A copy of each execution as it stands.
+    pub fn executions(&self) -> impl Iterator<Item = Execution> + use<> {
+        let tree = Arc::new(self.tree.clone());
+        (0..tree.nodes.len()).filter_map(move |frame| Execution::latest(&tree, frame))
     }
 
     /// The value of a payload that has been committed.

@@ -63,14 +63,15 @@ impl Filter {
         let (opening, beginning) = (execution.opening(), execution.beginning());
         let same = |wanted: &Option<String>, found: Option<&String>| wanted.is_none() || wanted.as_ref() == found;
         let session = opening.session.as_ref().map(|session| &session.id);
-        let mut labels = execution.references().iter().chain(session).chain(&opening.trace_id);
+        let trace_id = opening.trace_id().map(str::to_owned);
+        let mut labels = execution.references().iter().chain(session).chain(&trace_id);
         self.action_id.is_none_or(|id| id == action::id(&beginning.action))
             && same(&self.session_id, session)
             && (self.labels.is_empty() || labels.any(|label| self.labels.contains(label)))
             && (same(&self.party, Some(&opening.principal)) || same(&self.party, Some(&opening.credential.subject)))
             && (!self.requests_only || execution.mcp_request().is_some())
             && self.reference.as_ref().is_none_or(|value| execution.references().contains(value))
-            && same(&self.trace_id, opening.trace_id.as_ref())
+            && same(&self.trace_id, trace_id.as_ref())
             && same(&self.principal, Some(&opening.principal))
             && same(&self.subject, Some(&opening.credential.subject))
             && self.status.is_none_or(|status| status == execution.status())

@@ -12,6 +12,7 @@ use super::{Beginning, CallFrame, ExecutionId, Frame, Opening, Payload, Place, S
 use crate::Record;
 use crate::credential::Credential;
 
+#[derive(Clone)]
 pub(crate) struct Tree {
     pub(super) root: ExecutionId,
     pub(super) opening: Opening,
@@ -27,6 +28,7 @@ pub(crate) struct Tree {
     pub(super) names: HashMap<String, String>,
 }
 
+#[derive(Clone)]
 pub(super) struct Node {
     pub beginning: Beginning,
     /// Its place in the lists, which it shares with whatever began with it in the same entry.

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::Job;
 use crate::check_label;
 use crate::context::Signal;
-use crate::execution::{ExecutionId, Opening, Status};
+use crate::execution::{ExecutionId, Opening, Status, Trace};
 
 const BUILT_IN: [&str; 10] = [
     Event::POSTED,
@@ -71,7 +71,7 @@ pub struct Event {
     document: Value,
     pub origin: Origin,
     pub hops: usize,
-    pub trace_id: Option<String>,
+    pub trace: Option<Trace>,
     pub cause: Option<ExecutionId>,
     /// The subject whose signal it is, and what they are told if that is less than its data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -102,7 +102,7 @@ impl Event {
             document: about.document.clone(),
             origin: origin.max(Origin::TrustedContext),
             hops: 0,
-            trace_id: None,
+            trace: None,
             cause: None,
             audience: None,
             quiet: false,
@@ -111,7 +111,7 @@ impl Event {
 
     #[must_use]
     pub fn caused_by(self, cause: ExecutionId, opening: &Opening) -> Self {
-        Self { hops: opening.hops(), trace_id: opening.trace_id.clone(), cause: Some(cause), ..self }
+        Self { hops: opening.hops(), trace: opening.trace.clone(), cause: Some(cause), ..self }
     }
 
     /// Makes it a signal of this subject's too. `told` takes the place of its data there.
@@ -162,7 +162,7 @@ impl Event {
             document,
             origin: Origin::UntrustedExternal,
             hops: 0,
-            trace_id: None,
+            trace: None,
             cause: None,
             audience: subject.map(|subject| (subject, None)),
             quiet: false,

@@ -1,0 +1,187 @@
+//! `remit backtest`. The server decides each step by itself. What carries over from one step to the next is
+//! worked out here: what budgets have left, and what lies behind a call that would not go ahead.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Args;
+use remit_base::{Error, Result, limits};
+use remit_engine::{Definition, Ruled};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::period::{Period, progress};
+use crate::api::Api;
+use crate::definitions;
+use crate::print::{Format, items, plain, say, table, time};
+
+const QUERY: &str = "query($definitions: [JSON!]!, $created: TimeRange, $first: Int, $after: String) { actions {
+    backtest(definitions: $definitions, created: $created, first: $first, after: $after) {
+        nodes { executionId action principal steps { step at operation resource amount currency isEntry reached was would cause shares { counter amount limit refusal } } }
+        pageInfo { hasNextPage endCursor } } } }";
+/// Apart from 1, which is any failure to find out.
+const CHANGED: u8 = 3;
+
+#[derive(Args)]
+pub struct Arguments {
+    path: PathBuf,
+    #[command(flatten)]
+    period: Period,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Execution {
+    execution_id: String,
+    action: String,
+    principal: String,
+    #[serde(skip_serializing)]
+    steps: Vec<Step>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Step {
+    step: usize,
+    at: Value,
+    operation: String,
+    resource: String,
+    amount: Option<Decimal>,
+    currency: Option<String>,
+    was: Ruled,
+    would: Ruled,
+    cause: Option<String>,
+    #[serde(skip_serializing)]
+    is_entry: bool,
+    #[serde(skip_serializing)]
+    reached: Option<String>,
+    #[serde(skip_serializing)]
+    shares: Vec<Share>,
+}
+
+#[derive(Deserialize)]
+struct Share {
+    counter: String,
+    amount: Decimal,
+    limit: Decimal,
+    refusal: String,
+}
+
+#[derive(Default)]
+struct Tally {
+    decided: usize,
+    used: HashMap<String, Decimal>,
+    /// The executions behind a call that would newly be refused or held, with the cause.
+    behind: HashMap<String, (Ruled, Option<String>)>,
+    changes: Vec<Value>,
+    /// By what was, what would be, and the currency: the steps and their amounts.
+    totals: BTreeMap<(Ruled, Ruled, Option<String>), (usize, Decimal)>,
+}
+
+impl Tally {
+    fn take(&mut self, mut execution: Execution) -> Result<()> {
+        let mut above = self.behind.remove(&execution.execution_id);
+        for mut step in std::mem::take(&mut execution.steps) {
+            self.decided += 1;
+            let changes_by_itself = step.would != step.was;
+            if let Some((ruled, cause)) = above.clone().filter(|(ruled, _)| *ruled > step.would) {
+                (step.would, step.cause) = (ruled, cause);
+            }
+            if step.would != Ruled::Denied {
+                self.charge(&mut step);
+            }
+            if step.would > step.was {
+                let stopped = (step.would, step.cause.clone());
+                self.behind.extend(step.reached.clone().map(|callee| (callee, stopped.clone())));
+                above = if step.is_entry { Some(stopped) } else { above };
+            }
+            // Of what changes only because of a call above it, the money is worth a line of its own.
+            if step.would != step.was && (changes_by_itself || step.amount.is_some() || !step.shares.is_empty()) {
+                let total = self.totals.entry((step.was, step.would, step.currency.clone())).or_default();
+                let sum = total.1.checked_add(step.amount.unwrap_or_default());
+                *total = (total.0 + 1, sum.ok_or_else(|| Error::invalid_input("the amounts are too large to add up"))?);
+                let fields = [json!(execution), json!(step)].into_iter().filter_map(|part| part.as_object().cloned());
+                self.changes.push(fields.flatten().collect());
+            }
+        }
+        Ok(())
+    }
+
+    fn charge(&mut self, step: &mut Step) {
+        let after =
+            |share: &Share| self.used.get(&share.counter).unwrap_or(&Decimal::ZERO).saturating_add(share.amount);
+        match step.shares.iter().find(|share| after(share) > share.limit) {
+            Some(spent) => (step.would, step.cause) = (Ruled::Denied, Some(spent.refusal.clone())),
+            None => step
+                .shares
+                .iter()
+                .for_each(|share| *self.used.entry(share.counter.clone()).or_default() += share.amount),
+        }
+    }
+}
+
+/// Only what a decision can depend on, since the definitions go with every page.
+fn without_bulk(definition: &Definition) -> Value {
+    let mut written = definition.to_json();
+    if let (Definition::Action(_), Some(fields)) = (definition, written.as_object_mut()) {
+        fields.retain(|key, _| !["inputSchema", "files"].contains(&key.as_str()));
+        fields.entry("script").and_modify(|script| *script = "export default () => {}".into());
+        fields.entry("description").and_modify(|description| *description = "-".into());
+    }
+    written
+}
+
+pub async fn run(api: &Api, arguments: Arguments, format: Format) -> Result<ExitCode> {
+    let definitions: Value =
+        definitions::load(&arguments.path)?.iter().map(|each| without_bulk(&each.definition)).collect();
+    limits::check_size(
+        "what the files say of policies, budgets and connections",
+        definitions.to_string().len(),
+        limits::PAYLOAD_BYTES - limits::META_BYTES,
+    )
+    .map_err(|error| error.hint("Name the files that have changed. The live definitions stand in for the others."))?;
+    let mut pages = api.pages(
+        QUERY,
+        json!({"definitions": definitions, "created": arguments.period.range()?}),
+        "/actions/backtest",
+    );
+    let (mut tally, progress) = (Tally::default(), progress()?);
+    while let Some(page) = pages.next(usize::MAX).await? {
+        progress.inc(page.len() as u64);
+        page.into_iter().try_for_each(|node| tally.take(serde_json::from_value(node).map_err(Error::internal)?))?;
+    }
+    progress.finish_and_clear();
+
+    let totals = tally.totals.iter().map(|((was, would, currency), (steps, amount))| json!({"was": was, "would": would, "steps": steps, "currency": currency, "amount": currency.as_ref().map(|_| amount)}));
+    let report = json!({"executions": progress.position(), "steps": tally.decided, "changes": tally.changes, "totals": totals.collect::<Value>()});
+    format.show(&report, || print(&report));
+    Ok(if tally.changes.is_empty() { ExitCode::SUCCESS } else { CHANGED.into() })
+}
+
+fn print(report: &Value) {
+    let change = |of: &Value| format!("{} → {}", plain(&of["was"]), plain(&of["would"]));
+    let money = |of: &Value| format!("{} {}", plain(&of["amount"]), plain(&of["currency"]));
+    for each in items(&report["changes"]) {
+        say!(
+            "{}  {}  {} in {}",
+            time(&each["at"]),
+            plain(&each["executionId"]),
+            plain(&each["principal"]),
+            plain(&each["action"])
+        );
+        say!("    {}  {} {} {}", change(each), plain(&each["operation"]), plain(&each["resource"]), money(each));
+        each["cause"].as_str().into_iter().for_each(|cause| say!("    {cause}"));
+    }
+    say!(
+        "{} of {} decisions in {} executions would change.",
+        items(&report["changes"]).len(),
+        report["steps"],
+        report["executions"]
+    );
+    table(
+        "    ",
+        items(&report["totals"]).iter().map(|total| [change(total), total["steps"].to_string(), money(total)]),
+    );
+}

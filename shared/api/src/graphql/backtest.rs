@@ -1,0 +1,113 @@
+//! Recorded steps, decided again under other definitions.
+
+use async_graphql::{Context, SimpleObject};
+use remit_base::{Result, Time};
+use remit_engine::{Backtest, Definition, Retrial};
+use remit_record::PageRequest;
+use remit_record::execution::{Execution, Filter};
+use uuid::Uuid;
+
+use super::connection::Connection;
+use super::scalars::{Json, Operation, Ruled};
+use super::viewer;
+
+#[derive(SimpleObject)]
+pub struct RetriedExecution {
+    execution_id: Uuid,
+    action: String,
+    principal: String,
+    steps: Vec<RetriedStep>,
+}
+
+#[derive(SimpleObject)]
+struct RetriedStep {
+    /// Its place among the execution's steps, from 0.
+    step: usize,
+    at: Time,
+    operation: Operation,
+    resource: String,
+    /// Of a write.
+    amount: Option<String>,
+    currency: Option<String>,
+    /// Whether it is the way in to its own execution.
+    is_entry: bool,
+    /// The execution that it called or started.
+    reached: Option<Uuid>,
+    was: Ruled,
+    /// By this step's own chain, before any budget is counted.
+    would: Ruled,
+    cause: Option<String>,
+    shares: Vec<Share>,
+}
+
+/// What a write would take from one budget, in one window.
+#[derive(SimpleObject)]
+struct Share {
+    counter: String,
+    amount: String,
+    limit: String,
+    /// For when it does not fit.
+    refusal: String,
+}
+
+pub async fn page(
+    ctx: &Context<'_>,
+    definitions: Vec<Json>,
+    filter: &Filter,
+    request: &PageRequest,
+) -> Result<Connection<RetriedExecution>> {
+    let page = viewer(ctx).executions(filter, false, request).await?;
+    let definitions = definitions.into_iter().map(|written| Definition::from_json(written.0)).collect::<Result<_>>()?;
+    let (mut backtest, mut retried) = (Backtest::new(viewer(ctx), definitions)?, Vec::new());
+    for (_, execution) in &page.nodes {
+        retried.push(RetriedExecution {
+            execution_id: execution.id().0,
+            action: execution.beginning().action.clone(),
+            principal: execution.opening().principal.clone(),
+            steps: backtest
+                .retry(execution)
+                .await?
+                .into_iter()
+                .filter_map(|retrial| shown(execution, retrial))
+                .collect(),
+        });
+    }
+    let mut retried = retried.into_iter();
+    Ok(Connection(page.filter_map(|_| retried.next())))
+}
+
+fn shown(
+    execution: &Execution,
+    Retrial { step: number, access, was, would, cause, charges }: Retrial,
+) -> Option<RetriedStep> {
+    let step = execution.step(number)?;
+    let is_write = !matches!(access.operation, remit_authority::Operation::Select | remit_authority::Operation::Invoke);
+    let field = |key: &str| access.document[key].as_str().filter(|_| is_write).map(str::to_owned);
+    let shares = charges.into_iter().map(|charge| Share {
+        counter: remit_base::json::digest(&serde_json::json!([
+            charge.allowance.id,
+            charge.allowance.unit,
+            charge.allowance.per
+        ])),
+        amount: charge.amount.to_string(),
+        limit: charge.allowance.limit.to_string(),
+        refusal: charge.refusal.full_message(),
+    });
+    Some(RetriedStep {
+        step: number,
+        at: step.at,
+        operation: access.operation.into(),
+        amount: field("amount"),
+        currency: field("currency"),
+        is_entry: step.asked.is_none(),
+        reached: execution
+            .reached_by(step)
+            .filter(|_| execution.standing(step) != remit_record::execution::Standing::Repeated)
+            .map(|id| id.0),
+        was: was.into(),
+        would: would.into(),
+        cause: cause.map(|cause| cause.full_message()),
+        shares: shares.collect(),
+        resource: access.resource,
+    })
+}

@@ -1,0 +1,270 @@
+//! Deciding recorded steps again, under the definitions as they would be once some were applied. Nothing
+//! runs and nothing is written.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use remit_authority::{Access, Auth, Chain, Charge, Decision, Layer, Operation, Verdict, resource};
+use remit_base::{Code, Error, Result, words};
+use remit_connections::{Connection, Request};
+use remit_record::action::{Action, Kind};
+use remit_record::credential::{Credential, Source};
+use remit_record::execution::{Execution, Outcome, Starter, Step};
+use remit_record::{Client, Noun, State, Version, context};
+use remit_store::Key;
+use serde_json::Value;
+
+use crate::authority::{NO_CLIENT, client_layer, through};
+use crate::run::call::not_listed;
+use crate::{Definition, Viewer};
+
+words! {
+    /// The strictest is the greatest.
+    pub enum Ruled { Allowed = "ALLOWED", NeedsApproval = "NEEDS_APPROVAL", Denied = "DENIED", }
+}
+
+pub struct Retrial {
+    pub step: usize,
+    pub access: Access,
+    pub was: Ruled,
+    /// Before budgets, whose counts depend on every step before this one.
+    pub would: Ruled,
+    /// Why it would be refused, or wait.
+    pub cause: Option<Error>,
+    pub charges: Vec<Charge>,
+}
+
+pub struct Backtest<'a> {
+    viewer: &'a Viewer,
+    clients: Known<Client>,
+    actions: Known<Action>,
+    connections: Known<Connection>,
+}
+
+/// The proposed definitions of one kind, and the live ones that have been read.
+struct Known<T>(HashMap<Key, Option<Arc<Version<T>>>>);
+
+impl<T: Noun> Known<T> {
+    fn propose(&mut self, viewer: &Viewer, definition: T) {
+        self.0.insert(
+            T::head(definition.name()),
+            Some(Version::after(None, definition, State::Active, "", viewer.now()).into()),
+        );
+    }
+
+    /// Files neither revoke nor disable, so that is left out of it: each one counts as active.
+    async fn get(&mut self, viewer: &Viewer, name: &str) -> Result<Option<Arc<Version<T>>>> {
+        if let Some(known) = self.0.get(&T::head(name)) {
+            return Ok(known.clone());
+        }
+        let live = viewer
+            .find::<T>(name, None)
+            .await?
+            .map(|live| Arc::new(Version { state: State::Active, ..Version::clone(&live) }));
+        Ok(self.0.entry(T::head(name)).or_insert(live).clone())
+    }
+}
+
+fn ruled(decision: &Decision, access: &Access) -> (Ruled, Option<Error>) {
+    match (decision.denial(access), decision.hold(access)) {
+        (Some(denial), _) => (Ruled::Denied, Some(denial)),
+        (None, Some(hold)) => (Ruled::NeedsApproval, Some(hold)),
+        (None, None) => (Ruled::Allowed, None),
+    }
+}
+
+/// The action that an INVOKE is on.
+fn callee(step: &Step) -> Option<&str> {
+    step.resource.strip_prefix(resource::ACTIONS)?.strip_prefix('.').filter(|_| step.operation == Operation::Invoke)
+}
+
+/// Whether definitions decided it. They did not if a credential had lapsed, an action was disabled, or no policy governs it.
+fn was_decided(step: &Step, stack: &[String]) -> bool {
+    let unlisted = stack.last().zip(callee(step)).map(|(caller, callee)| not_listed(caller, callee).message);
+    let is_closed = step
+        .decision
+        .layers
+        .iter()
+        .any(|layer| layer.verdict == Verdict::Closed && layer.note.as_deref() != Some(NO_CLIENT));
+    match &step.outcome {
+        Outcome::Denied(error) if step.decision.layers.is_empty() => unlisted.as_ref() == Some(&error.message),
+        Outcome::Denied(error)
+            if error.code == Code::AccessDenied
+                && step.decision.refusal(&Access::new(step.operation, "", Value::Null)).is_none() =>
+        {
+            false
+        }
+        _ => !step.decision.layers.is_empty() && !is_closed,
+    }
+}
+
+impl<'a> Backtest<'a> {
+    pub fn new(viewer: &'a Viewer, definitions: Vec<Definition>) -> Result<Self> {
+        let mut backtest = Self {
+            viewer,
+            clients: Known(HashMap::new()),
+            actions: Known(HashMap::new()),
+            connections: Known(HashMap::new()),
+        };
+        for definition in definitions {
+            definition.check()?;
+            match definition {
+                Definition::Client(client) => backtest.clients.propose(viewer, client),
+                Definition::Action(action) => backtest.actions.propose(viewer, action),
+                Definition::Connection(connection) => backtest.connections.propose(viewer, connection),
+                Definition::Account(_) | Definition::Issuer(_) => {}
+            }
+        }
+        Ok(backtest)
+    }
+
+    /// Each step is decided at its own time, with the claims that it had. Previews and replays are left out.
+    pub async fn retry(&mut self, execution: &Execution) -> Result<Vec<Retrial>> {
+        let (opening, mut retrials, mut server_flags) = (execution.opening(), Vec::new(), Vec::new());
+        let path: Vec<String> = execution
+            .call_path()
+            .into_iter()
+            .map(|frame| frame.action)
+            .filter(|name| name != context::SERVER)
+            .collect();
+        // The way in counts once: not again for each attempt, nor after the step that started the work.
+        let counts = |number, step: &Step| {
+            step.asked.is_some() || (number == 0 && !matches!(opening.starter(), Some(Starter::Execution)))
+        };
+        for (number, step) in
+            execution.steps().enumerate().filter(|(number, step)| !opening.preview && counts(*number, step))
+        {
+            // The way in, and a server's rule about a program's arguments, are decided from outside the root.
+            let is_entry = step.asked.is_none()
+                || (execution.mcp_request().is_some() && callee(step) == path.last().map(String::as_str));
+            let stack = &path[..path.len().saturating_sub(is_entry.into())];
+            if !was_decided(step, stack) {
+                continue;
+            }
+            let access =
+                Access::new(step.operation, &step.resource, self.viewer.payload(execution, &step.document).await?);
+            let mut was = if matches!(step.outcome, Outcome::Denied(_)) {
+                Ruled::Denied
+            } else {
+                ruled(&step.decision, &access).0
+            };
+            let (access, chain) = match (
+                self.as_defined(step, stack, access.clone()).await?,
+                self.chain(execution, step, stack).await?,
+            ) {
+                (Ok(access), Ok(chain)) => (access, chain),
+                (Err(cause), _) | (_, Err(cause)) => {
+                    retrials.push(Retrial {
+                        step: number,
+                        access,
+                        was,
+                        would: Ruled::Denied,
+                        cause: Some(cause),
+                        charges: Vec::new(),
+                    });
+                    continue;
+                }
+            };
+            let listed = callee(step).is_some() && (!stack.is_empty() || !opening.has_caller());
+            let is_partial =
+                access.document.is_null() || (callee(step).is_some() && access.document.get("input").is_none());
+            let mut decision = if is_partial {
+                chain.foresee(&access, listed, step.at)
+            } else {
+                chain.decide_step(&access, listed, step.at).decision
+            };
+            decision.layers.extend(server_flags.iter().cloned());
+            let (mut would, mut cause) = ruled(&decision, &access);
+            if would == Ruled::NeedsApproval && execution.beginning().action == context::SERVER {
+                would = Ruled::Denied;
+            }
+            // A server's flags hold the call of its tool, and not the request.
+            if is_entry && execution.mcp_request().is_some() {
+                server_flags = decision.flags().filter(|_| !is_partial).cloned().collect();
+                [was, would] = [was, would].map(|ruled| if ruled == Ruled::Denied { ruled } else { Ruled::Allowed });
+            }
+            let takes_a_share =
+                !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_) | Outcome::AwaitingApproval);
+            let charges =
+                if takes_a_share && would != Ruled::Denied { chain.charges(&access, step.at) } else { Ok(Vec::new()) };
+            let charges = charges.unwrap_or_else(|refusal| {
+                (would, cause) = (Ruled::Denied, Some(refusal));
+                Vec::new()
+            });
+            retrials.push(Retrial {
+                step: number,
+                access,
+                was,
+                would,
+                cause: cause.filter(|_| would != Ruled::Allowed),
+                charges,
+            });
+        }
+        Ok(retrials)
+    }
+
+    /// The access as the definitions would describe it, or why they leave no way to it.
+    async fn as_defined(&mut self, step: &Step, stack: &[String], access: Access) -> Result<Result<Access>> {
+        if let Some(name) = callee(step) {
+            if let Some(caller) = stack.last()
+                && self.actions.get(self.viewer, caller).await?.is_none_or(|caller| !caller.definition.lists(name))
+            {
+                return Ok(Err(not_listed(caller, name)));
+            }
+            let action = self.actions.get(self.viewer, name).await?.ok_or_else(|| Action::not_found(name));
+            return Ok(action.map(|action| {
+                access.destructive(action.definition.destructive && action.definition.kind != Kind::McpServer)
+            }));
+        }
+        if let [resource::EXTERNAL, name, operation] = step.resource.split('.').collect::<Vec<_>>()[..] {
+            let connection = self.connections.get(self.viewer, name).await?.ok_or_else(|| Connection::not_found(name));
+            return Ok(connection
+                .and_then(|connection| Request::new(connection, operation, &access.document["input"]))
+                .map(|request| request.access()));
+        }
+        Ok(Ok(access.destructive(step.operation == Operation::Delete && step.resource == resource::TRANSACTION)))
+    }
+
+    async fn chain(&mut self, execution: &Execution, step: &Step, stack: &[String]) -> Result<Result<Chain>> {
+        let opening = execution.opening();
+        let auth = |principal: &str, of: &Credential| Auth {
+            principal: principal.to_owned(),
+            subject: of.subject.clone(),
+            claims: of.claims.clone(),
+        };
+        let mut chain = match &opening.credential.source {
+            Source::Action(name) => {
+                let Some(action) = self.actions.get(self.viewer, name).await? else {
+                    return Ok(Err(Action::not_found(name)));
+                };
+                Chain::new(auth(&opening.principal, &opening.credential), opening.origin, action.layer())
+            }
+            _ => {
+                let layer = self.layer_of(&opening.credential).await?;
+                Chain::new(auth(&layer.name, &opening.credential), opening.origin, layer)
+            }
+        };
+        for (depth, name) in stack.iter().enumerate() {
+            let Some(action) = self.actions.get(self.viewer, name).await? else {
+                return Ok(Err(Action::not_found(name)));
+            };
+            chain = through(chain, Some(&action), Some(action.layer()).filter(|_| depth > 0 || opening.has_caller()));
+        }
+        if let Some(adopter) = execution.adopter() {
+            let layer = self.layer_of(adopter).await?;
+            // Only the steps after they took the work on.
+            if step.decision.layers.iter().skip(1).any(|verdict| verdict.layer == layer.name) {
+                chain = chain.with(Layer { auth: Some(auth(&layer.name, adopter)), ..layer });
+            }
+        }
+        Ok(Ok(chain))
+    }
+
+    async fn layer_of(&mut self, credential: &Credential) -> Result<Layer> {
+        let client = match (self.clients.get(self.viewer, &credential.subject).await?, &credential.source) {
+            (None, Source::Issuer(url)) => self.clients.get(self.viewer, url).await?,
+            (own, _) => own,
+        };
+        Ok(client_layer(&credential.subject, client.as_deref()))
+    }
+}

@@ -1,0 +1,109 @@
+//! `remit backtest` says what other definitions would have decided, and changes nothing.
+
+use crate::harness::*;
+
+/// The exit status, each change in a line, and the totals.
+async fn backtest(remit: &Remit, yaml: &str, period: &str) -> (i32, Vec<String>, Value) {
+    remit.save("new.yaml", yaml);
+    let printed = remit.command(format!("backtest new.yaml --json {period}").trim()).await;
+    let mut report: Value = serde_json::from_str(&printed.stdout).unwrap_or_else(|_| panic!("{printed:?}"));
+    let line = |change: &Value| {
+        ["action", "was", "would", "amount"].iter().filter_map(|key| change[key].as_str()).collect::<Vec<_>>().join(" ")
+    };
+    (printed.status, report["changes"].as_array().unwrap().iter().map(line).collect(), report["totals"].take())
+}
+
+async fn shop_with_refunds() -> Remit {
+    let (remit, bot) = Remit::shop().await;
+    remit.list_tools(&bot).await;
+    for amount in ["10", "60", "70.50", "150"] {
+        remit.call(&bot, "refund", json!({"amount": amount})).await;
+    }
+    remit.post(&remit.admin, "/actions/refund/invoke?preview=true", &[], json!({"amount": "99"})).await.output();
+    remit
+}
+
+#[tokio::test]
+async fn it_lists_each_change_with_totals_and_applies_nothing() {
+    let remit = shop_with_refunds().await;
+    remit.store.take();
+    assert_eq!(backtest(&remit, SHOP, "").await, (0, vec![], json!([])));
+
+    let (status, changes, totals) = backtest(&remit, &SHOP.replace("> 100", "> 50"), "").await;
+    assert_eq!(
+        (status, changes),
+        (3, vec!["refund ALLOWED DENIED 60.00".into(), "refund ALLOWED DENIED 70.50".into()])
+    );
+    assert_eq!(
+        totals,
+        json!([{"was": "ALLOWED", "would": "DENIED", "steps": 2, "currency": "USD", "amount": "130.50"}])
+    );
+    assert_eq!(backtest(&remit, &SHOP.replace("> 100", "> 200"), "").await.1, ["refund DENIED ALLOWED 150.00"]);
+    assert_eq!(
+        backtest(&remit, &SHOP.replace("effect: DENY", "effect: REQUIRE_APPROVAL"), "").await.1,
+        ["refund DENIED NEEDS_APPROVAL 150.00"]
+    );
+    assert_mentions(
+        remit.command("backtest new.yaml").await.failure(),
+        "1 of 13 decisions in 10 executions would change.",
+    );
+    assert_eq!(backtest(&remit, &SHOP.replace("> 100", "> 50"), "--to 2020-01-01").await.0, 0);
+    assert!(!remit.store.take().iter().any(StoreRequest::is_commit));
+
+    remit.save("new.yaml", SHOP.replace("> 100", ">"));
+    let broken = remit.command("backtest new.yaml").await;
+    assert_eq!(broken.status, 1);
+    assert_mentions(broken.stderr, "does not compile");
+}
+
+#[tokio::test]
+async fn money_behind_a_refused_call_and_over_a_new_budget_is_counted() {
+    let remit = shop_with_refunds().await;
+    let (_, changes, totals) =
+        backtest(&remit, &SHOP.replace("tools: [refund, balance]", "tools: [balance]"), "").await;
+    assert_eq!(changes[..2], ["support ALLOWED DENIED", "refund ALLOWED DENIED 10.00"]);
+    assert_eq!((each(&totals, "/steps"), each(&totals, "/amount")), (json!([4, 3]), json!([null, "140.50"])));
+
+    // The live server and tool stand in for those that the file leaves out.
+    let capped = format!(
+        "{{kind: Client, principal: bot, policies: [{ALL}], budgets: [{{name: cap, resources: [financial], window: MONTH, limit: {{USD: 100}}}}]}}"
+    );
+    assert_eq!(backtest(&remit, &capped, "").await.1, ["refund ALLOWED DENIED 70.50"]);
+}
+
+#[tokio::test]
+async fn the_live_definitions_change_nothing_whatever_kind_of_work_is_on_record() {
+    let (remit, upstream) = Remit::with_bank(["", ""]).await;
+    let rules = format!(
+        "{ALL}, {{effect: REQUIRE_APPROVAL, actions: [INSERT], resources: [external], assertions: {{large: 'context.document.amount > 20'}}}}"
+    );
+    let ann = format!(
+        "{{kind: Client, principal: ann, policies: [{rules}], budgets: [{{name: cap, resources: [external], window: MONTH, limit: {{USD: 40}}}}]}}"
+    );
+    remit.define(&format!("{SHOP}\n---\n{ann}\n---\n{{kind: Tool, name: l, script: 'export default () => 1', triggers: [{{event: transaction.posted}}], policies: [{ALL}]}}")).await;
+    remit.tool("all", &["refund", "pay"], "await remit.call('balance').catch(() => 0); await remit.start('refund', input); await remit.call('pay', input); await remit.external('bank.erase')").await;
+    remit.offer(&["all"]).await;
+    let token = remit.token("ann", "api").await;
+    remit.call(&token, "all", json!({"amount": "30"})).await;
+    remit.decide(&remit.admin, "approve", &remit.waiting().await).await.data();
+    remit.work().await;
+    remit.start_as(&token, "all", json!({"amount": "15"})).await;
+    remit.consult(&token, "get_preferences", json!({})).await.output();
+    remit.work().await;
+    remit.command("disable pay").await.text();
+    remit.invoke(&token, "pay", json!({"amount": "1"})).await;
+    assert_eq!(remit.states("pay").await, ["SUCCEEDED", "FAILED budget_exceeded", "FAILED action_disabled"]);
+    assert_eq!(backtest(&remit, &ann, "").await, (0, vec![], json!([])));
+
+    assert_eq!(backtest(&remit, &ann.replace("USD: 40", "USD: 50"), "").await.1, ["pay DENIED ALLOWED 15"]);
+    let in_cents = upstream.definitions(["", "minorUnits: true,"]);
+    assert_eq!(backtest(&remit, &in_cents, "").await.1, ["pay NEEDS_APPROVAL ALLOWED 0.30", "pay DENIED ALLOWED 0.15"]);
+}
+
+#[tokio::test]
+async fn it_takes_the_right_to_read_the_definitions_that_stand_in() {
+    let remit = shop_with_refunds().await;
+    let auditor = remit.user("auditor", "{effect: ALLOW, actions: [SELECT], resources: [actions.Execution]}").await;
+    let query = "{ actions { backtest(definitions: []) { nodes { steps { cause } } } } }";
+    remit.graphql(&auditor, query, json!({})).await.assert_error("action_access_denied", "SELECT");
+}
