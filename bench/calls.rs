@@ -21,13 +21,10 @@ pub async fn measure() {
     for (tool, factor) in [("read", 12.0), ("write", 8.0)] {
         let (mut floor, mut times) =
             (Floor::record(&upstream, tool, (TURNS + 1) * CALLS_PER_TURN).await, [const { Vec::new() }; 3]);
-        let through = async |server: &Server, token: &str, path| {
-            assert_mentions(&server.post(token, path, call(tool)).await.body["result"]["content"], "re_1")
-        };
         for side in (0..=TURNS).flat_map(|_| 0..3).flat_map(|side| [side; CALLS_PER_TURN]) {
             times[side].push(match side {
-                0 => timed(through(&remit, &agent, "/mcp/gateway")).await,
-                1 => timed(through(&peer, &peer.token, "/mcp/")).await,
+                0 => timed(through(&remit, &agent, "/mcp/gateway", tool)).await,
+                1 => timed(through(&peer, &peer.token, "/mcp/", tool)).await,
                 _ => floor.next().await,
             });
         }
@@ -48,15 +45,6 @@ pub async fn measure() {
         );
     }
 
-    remit.post(&agent, "/mcp/support", call_of("refunded-total", json!({}))).await.output();
-    let [own, theirs] = [&remit, &peer].map(|server| server.memory()[1]);
-    row(
-        "Resident memory, with a sandbox",
-        format!("{own:.0} MiB; ContextForge {theirs:.0} MiB"),
-        "A fifth",
-        own * 5.0 <= theirs,
-    );
-
     let mut starts = [const { Vec::new() }; 2];
     for _ in 0..STARTS {
         for (server, times) in [&mut remit, &mut peer].into_iter().zip(&mut starts) {
@@ -71,4 +59,22 @@ pub async fn measure() {
         "50 times",
         theirs / own >= 50.0,
     );
+
+    // The peer's memory grows with its calls, so both are weighed after a start and a few.
+    for _ in 0..10 {
+        remit.post(&agent, "/mcp/support", call_of("refunded-total", json!({}))).await.output();
+        through(&remit, &agent, "/mcp/gateway", "read").await;
+        through(&peer, &peer.token, "/mcp/", "read").await;
+    }
+    let [own, theirs] = [&remit, &peer].map(|server| server.memory()[1]);
+    row(
+        "Resident memory, with a sandbox",
+        format!("{own:.0} MiB; ContextForge {theirs:.0} MiB"),
+        "A fifth",
+        own * 5.0 <= theirs,
+    );
+}
+
+async fn through(server: &Server, token: &str, path: &str, tool: &str) {
+    assert_mentions(&server.post(token, path, call(tool)).await.body["result"]["content"], "re_1");
 }

@@ -47,8 +47,7 @@ impl Floor {
             (remit_record::outbound::client_for(upstream).build().unwrap(), format!("{upstream}/refunds"));
         let upstream =
             if tool == "read" { http.get(url) } else { http.post(url).json(&calls::call(tool)["params"]["arguments"]) };
-        let store =
-            Client::from_conf(local::sdk_settings(move |operation, body| Some(table.answer(operation, body))).build());
+        let store = Client::from_conf(local::sdk_settings(std::sync::Arc::new(table)).build());
         Self { calls: calls.into_iter(), store, upstream, _folder: folder }
     }
 

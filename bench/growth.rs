@@ -36,9 +36,8 @@ impl Filled {
     async fn request(&self, kind: usize) {
         let (query, list) = match kind {
             0 => {
-                return drop(
-                    self.server.post(&self.agent, "/mcp/support", call_of("refunded-total", json!({}))).await.output(),
-                );
+                let reply = self.server.post(&self.agent, "/mcp/support", call_of("refunded-total", json!({}))).await;
+                return assert_eq!(reply.output()["amount"], "0.00");
             }
             1 => (format!("executions(first: {PAGE}) {{ nodes {{ executionId status }} }}"), "/actions/executions"),
             _ => (

@@ -15,6 +15,10 @@ use clap::Parser;
 use remit_base::{Code, Error};
 use tracing::Level;
 
+/// The SDK and the embedded store make many small allocations for each request.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Authority and audit for AI agents that act on money.
 #[derive(Parser)]
 #[command(

@@ -12,6 +12,7 @@ tools:
   - test_error_handling
   - test_logging_tool
   - test_streaming_elicitation
+  - test_input_required_result_elicitation
   - json_schema_2020_12_tool
   - greet
   - {name: slow_compute, mode: START}
@@ -77,6 +78,11 @@ script: export default () => console.log("for the record")
 kind: Tool
 name: test_streaming_elicitation
 description: Answers without asking the client anything.
+script: export default () => "Done."
+---
+kind: Tool
+name: test_input_required_result_elicitation
+description: The same, for a client that answers what it was not asked.
 script: export default () => "Done."
 ---
 kind: Tool

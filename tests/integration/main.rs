@@ -36,6 +36,7 @@ mod proposals;
 mod queued;
 mod replay;
 mod resuming;
+mod roles;
 mod schedules;
 mod scripts;
 mod search;

@@ -5,6 +5,7 @@ import httpx2
 import pytest
 
 import emulator
+import roles
 from processes import free_port, open_shop, remit, serving
 
 # The first request to a function waits for Cargo to build it.
@@ -35,7 +36,8 @@ def stack(tmp_path_factory):
         watch = ["cargo", "lambda", "watch", "-A", "127.0.0.1", "-P", str(port), "--ignore-changes", "--disable-cors"]
         url, log = f"http://127.0.0.1:{port}", scratch / "watch.log"
         with (
-            serving(watch, port, environment, log),
+            roles.watching(aws.endpoint, scratch) as watched,
+            serving(watch, port, environment | watched, log),
             httpx2.Client(base_url=url, timeout=BUILD_SECONDS, trust_env=False) as http,
         ):
             assert http.get("/health").status_code == 200

@@ -1,12 +1,15 @@
 """Starting the programs that the checks talk to, on loopback, and stopping them again."""
 
+import http.client
 import os
 import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -53,6 +56,30 @@ def serving(command: Sequence[str | Path], port: int, environment: Mapping[str, 
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGTERM)
         process.wait(timeout=60)
+
+
+@contextmanager
+def answering(handler: type[BaseHTTPRequestHandler]) -> Iterator[str]:
+    """A server in this process. Gives its URL."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def relay(request: BaseHTTPRequestHandler, url: str, headers: Mapping[str, str], body: bytes) -> None:
+    """Answers a request as the server at `url` does."""
+    with closing(http.client.HTTPConnection(url.removeprefix("http://"))) as connection:
+        connection.request(request.command, request.path, body, headers)
+        reply = connection.getresponse()
+        request.send_response_only(reply.status)
+        for name, value in reply.getheaders():
+            if name.lower() not in ("connection", "transfer-encoding"):
+                request.send_header(name, value)
+        request.end_headers()
+        request.wfile.write(reply.read())
 
 
 @contextmanager

@@ -1,20 +1,18 @@
 """The official MCP conformance suite, against ordinary definitions."""
 
-import http.client
 import json
 import re
 import shutil
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import playwright
 import pytest
 import yaml
 
-from processes import ROOT, dev_server, remit
+from processes import ROOT, answering, dev_server, relay, remit
 
 FOLDER = ROOT / "tests/conformance"
 # The suite needs Node 22 or later, and Playwright brings one.
@@ -23,46 +21,31 @@ SUITE = ROOT / "node_modules/@modelcontextprotocol/conformance"
 SKILLS = ["sep-2640-skills-directory", "sep-2640-skills-enumeration", "sep-2640-skills-manifest"]
 
 
-class Proxy(BaseHTTPRequestHandler):
-    """Adds the token, which the suite cannot, and is the fixtures' slow upstream."""
-
-    def forward(self):
-        if self.path == "/second":
-            time.sleep(1)
-            self.send_response(204)
-            return self.end_headers()
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        headers["authorization"] = f"Bearer {self.server.token}"
-        if headers.get("origin") == self.server.url:
-            headers["origin"] = self.server.remit
-        connection = http.client.HTTPConnection(self.server.remit.removeprefix("http://"))
-        connection.request(self.command, self.path, self.rfile.read(int(headers.get("content-length", 0))), headers)
-        reply = connection.getresponse()
-        self.send_response_only(reply.status)
-        for header in reply.getheaders():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(reply.read())
-        connection.close()
-
-    do_GET = do_POST = do_DELETE = forward
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
+    class Proxy(BaseHTTPRequestHandler):
+        """Adds the token, which the suite cannot, and is the fixtures' slow upstream."""
+
+        def forward(self):
+            if self.path == "/second":
+                time.sleep(1)
+                self.send_response(204)
+                return self.end_headers()
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            headers["authorization"] = f"Bearer {token}"
+            if headers.get("origin") == proxy:
+                headers["origin"] = environment["REMIT_URL"]
+            relay(self, environment["REMIT_URL"], headers, self.rfile.read(int(headers.get("content-length", 0))))
+
+        do_GET = do_POST = do_DELETE = forward
+
     folder = tmp_path_factory.mktemp("conformance")
-    with dev_server(folder) as environment, ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        proxy.url, proxy.remit = f"http://127.0.0.1:{proxy.server_port}", environment["REMIT_URL"]
+    with dev_server(folder) as environment, answering(Proxy) as proxy:
         fixtures = shutil.copytree(FOLDER, folder / "fixtures") / "fixtures.yaml"
-        fixtures.write_text(fixtures.read_text().replace("http://127.0.0.1:1", proxy.url))
+        fixtures.write_text(fixtures.read_text().replace("http://127.0.0.1:1", proxy))
         remit(environment, "apply", fixtures)
-        proxy.token = remit(environment, "token", "create", "--client", "suite", "--scope", "invoke")
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        yield f"{proxy.url}/mcp/fixtures"
-        proxy.shutdown()
+        token = remit(environment, "token", "create", "--client", "suite", "--scope", "invoke")
+        yield f"{proxy}/mcp/fixtures"
 
 
 def failures(url, results, *runs):
@@ -73,7 +56,10 @@ def failures(url, results, *runs):
     found = {}
     for path in results.glob("*/checks.json"):
         scenario = re.fullmatch(r"server-(.+)-\d{4}-\d\d-\d\dT.*", path.parent.name)[1]
-        found[scenario] = {check["id"] for check in json.loads(path.read_text()) if check["status"] == "FAILURE"}
+        checks = json.loads(path.read_text())
+        found[scenario] = {check["id"] for check in checks if check["status"] in ("FAILURE", "WARNING")}
+        if all(check["status"] != "SUCCESS" for check in checks):
+            found[scenario].add("nothing-passed")
     return found
 
 
@@ -81,12 +67,18 @@ def failures(url, results, *runs):
 def test_only_the_expected_checks_fail_and_the_docs_give_the_score(url, tmp_path, revision):
     extensions = [["--scenario", name] for name in SKILLS if revision == "2026-07-28"]
     found = failures(url, tmp_path, ["--requirements", revision], *extensions)
-    expected = [entry for entries in yaml.safe_load((FOLDER / "expected-failures.yaml").read_text()).values() for entry in entries]
+    expected = [
+        entry
+        for entries in yaml.safe_load((FOLDER / "expected-failures.yaml").read_text()).values()
+        for entry in entries
+    ]
     whole = {entry for entry in expected if entry in found}
     failed = {name if name in whole else f"{name}:{check}" for name, checks in found.items() for check in checks}
     assert failed == {entry for entry in expected if entry.split(":")[0] in found}
 
     required = set(yaml.safe_load((SUITE / f"requirements/{revision}.yaml").read_text())["server"])
     assert required <= found.keys()
-    scores = [f"{sum(not found[name] for name in names)} of {len(names)}" for names in (required, found.keys() - required)]
+    scores = [
+        f"{sum(not found[name] for name in names)} of {len(names)}" for names in (required, found.keys() - required)
+    ]
     assert f"| {revision} | {' | '.join(scores)} |" in (ROOT / "docs/mcp.md").read_text()

@@ -3,16 +3,15 @@
 import os
 import re
 import shutil
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
-from threading import Thread
 from types import SimpleNamespace
 
 import httpx2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from processes import ROOT, dev_server, free_port, open_shop, remit, serving
+from processes import ROOT, answering, dev_server, free_port, open_shop, remit, serving
 
 MARKUP = '<img src=x onerror="document.title=1"><b>The manager agreed.</b>'
 AXE = (ROOT / "node_modules/axe-core/axe.min.js").read_text()
@@ -69,10 +68,8 @@ def browser():
 @pytest.fixture(scope="module")
 def bank():
     """It answers 501 to everything, which does not say whether a payment was made."""
-    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with answering(BaseHTTPRequestHandler) as url:
+        yield url
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_the_deployed_host_name_is_the_servers_own(stack):
     assert challenge == f'Bearer resource_metadata="{base}/.well-known/oauth-protected-resource/mcp/support"'
 
 
-def test_the_console_signs_in_behind_the_gateway(stack):
+def test_the_console_signs_in_behind_the_gateway_and_runs_a_replay(stack):
     page = json.loads((ROOT / "infra/events/console.json").read_text())
     host = page["requestContext"]["domainName"]
     assert stack.invoke("console", page)["headers"]["location"] == "/console/sign-in?next=%2Fconsole%2Factions"
@@ -94,7 +94,16 @@ def test_the_console_signs_in_behind_the_gateway(stack):
     [cookie] = stack.invoke("console", form)["cookies"]
     assert cookie.startswith("__Host-")
     assert "Secure; Path=/;" in cookie
-    assert "refunded-total" in stack.invoke("console", page | {"cookies": ["a=b", cookie.split(";")[0]]})["body"]
+    cookies = {"cookies": ["a=b", cookie.split(";")[0]]}
+    assert "refunded-total" in stack.invoke("console", page | cookies)["body"]
+
+    original = json.loads(remit(stack.environment, "invoke", "refunded-total", "--json"))["executionId"]
+    form |= cookies | {"rawPath": f"/console/executions/{original}", "body": "do=replay"}
+    replay = stack.invoke("console", form)["headers"]["location"].split("/")[-1]
+    assert (replay != original, json.loads(remit(stack.environment, "show", replay, "--json"))["status"]) == (
+        True,
+        "SUCCEEDED",
+    )
 
 
 def test_bootstrap_makes_a_second_admin_token_only_when_told_to(stack):
@@ -108,4 +117,4 @@ def test_functions_that_run_no_scripts_have_no_javascript_engine(stack):
     assert cash(stack)
     names = ["api", "lineage", "trigger", "console"]
     has_engine = {name: b"JS_NewRuntime" in (ROOT / "target/debug" / name).read_bytes() for name in names}
-    assert has_engine == {"api": True, "lineage": False, "trigger": False, "console": False}
+    assert has_engine == {"api": True, "lineage": False, "trigger": False, "console": True}

@@ -1,14 +1,14 @@
 """Spans reach a collector in OTLP's own format, and the caller's trace reaches the upstream."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from processes import dev_server, free_port, remit, wait_until
+from processes import answering, dev_server, free_port, remit, wait_until
 
 TRACE, CALLER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 DEFINITIONS = """
@@ -28,25 +28,23 @@ script: |
 """
 
 
-class Both(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["content-length"]))
-        if self.path == "/v1/traces":
-            self.server.exports.append(ExportTraceServiceRequest.FromString(body))
-        else:
-            self.server.parents.append(self.headers["traceparent"])
-        self.send_response(200)
-        self.send_header("content-length", "0")
-        self.end_headers()
-
-
 @pytest.fixture
 def outside():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Both) as server:
-        server.exports, server.parents, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+    """The collector and the upstream in one."""
+    seen = SimpleNamespace(exports=[], parents=[])
+
+    class Both(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            if self.path == "/v1/traces":
+                seen.exports.append(ExportTraceServiceRequest.FromString(body))
+            else:
+                seen.parents.append(self.headers["traceparent"])
+            self.send_response(200)
+            self.end_headers()
+
+    with answering(Both) as seen.url:
+        yield seen
 
 
 def order(folder, outside, environment, flags):
@@ -62,7 +60,9 @@ def test_the_spans_of_a_call_and_of_what_it_starts_hang_from_the_callers(tmp_pat
     with dev_server(tmp_path, OTEL_EXPORTER_OTLP_ENDPOINT=outside.url) as environment:
         order(tmp_path, outside, environment, "01")
         wait_until(lambda: len(outside.exports) == 2, "both call trees")
-    spans = {span.span_id.hex(): span for each in outside.exports for span in each.resource_spans[0].scope_spans[0].spans}
+    spans = {
+        span.span_id.hex(): span for each in outside.exports for span in each.resource_spans[0].scope_spans[0].spans
+    }
     names = {CALLER: "the caller"} | {id: span.name for id, span in spans.items()}
     assert sorted((span.name, names[span.parent_span_id.hex()], span.status.message) for span in spans.values()) == [
         ("INSERT external.bank.pay", "pay", ""),

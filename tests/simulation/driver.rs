@@ -183,8 +183,8 @@ impl Driver {
         work: impl FnOnce(Engine) -> F,
     ) {
         let instance = (0..INSTANCES).find(|instance| !self.busy.contains_key(instance)).unwrap();
-        let (Instance { engine, has_crashed }, now) = (&self.instances[instance], self.world.clock().now());
-        has_crashed.store(false, SeqCst);
+        let (Instance { engine, seat }, now) = (&self.instances[instance], self.world.clock().now());
+        seat.has_crashed.store(false, SeqCst);
         self.busy.insert(instance, now);
         self.world.facts().began = now;
         self.world.tell(format!("{what} on {instance}"));
@@ -200,7 +200,7 @@ impl Driver {
             Some(ended) = self.running.join_next() => {
                 let (instance, answer) = ended.unwrap();
                 self.busy.remove(&instance);
-                if let Some(answer) = answer.filter(|_| !self.instances[instance].has_crashed.load(SeqCst)) {
+                if let Some(answer) = answer.filter(|_| !self.instances[instance].seat.has_crashed.load(SeqCst)) {
                     self.world.tell(format!("answered: {} {:?}", answer.progress.status(), answer.progress.error().map(|error| error.code)));
                     self.witness.hear(answer).await;
                 }
@@ -220,12 +220,14 @@ impl Driver {
             _ => ("commit", true, None),
         };
         self.world.tell(format!("{fate}: on {instance}"));
-        self.instances[instance].has_crashed.store(fate == "crash", SeqCst);
+        self.instances[instance].seat.has_crashed.store(fate == "crash", SeqCst);
         self.stragglers.extend((fate == "delayed").then(|| (commit.clone(), began)));
         let landed = if lands { Some(self.land(&commit, began).await) } else { None };
         self.world.facts().began = began;
-        reply.send(answer.unwrap_or(landed)).unwrap();
-        self.wait().await;
+        // On a machine that has stalled, the SDK may have given up waiting, which is one more lost reply.
+        if reply.send(answer.unwrap_or(landed)).is_ok() {
+            self.wait().await;
+        }
     }
 
     async fn land(&mut self, commit: &Commit, began: Time) -> (u16, String) {

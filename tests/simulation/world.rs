@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicI64};
-use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures::future::{BoxFuture, FutureExt};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
-use remit::local::{self, Embedded, Reply, SecretsFile};
+use remit::local::{self, Answerer, Embedded, Reply, SecretsFile};
 use remit_base::{Clock, Time};
 use remit_engine::{Engine, Reader};
 use remit_record::Record;
@@ -17,6 +17,7 @@ use remit_sandbox::Sandboxes;
 use remit_store::{Queue, Wake};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
 
 use crate::harness::{Act, PROGRAM, Sent, store_error};
 
@@ -77,21 +78,50 @@ pub struct Commit {
 pub struct Stop {
     pub instance: usize,
     pub commit: Commit,
-    pub reply: mpsc::Sender<Option<Reply>>,
+    pub reply: oneshot::Sender<Option<Reply>>,
 }
 
-/// One function's process. Once it has crashed, nothing that it does reaches the table or the queue.
+/// One function's process.
 pub struct Instance {
     pub engine: Engine,
-    pub has_crashed: Arc<AtomicBool>,
+    pub seat: Arc<Seat>,
 }
 
-struct Sender(Arc<World>, Arc<AtomicBool>);
+/// An instance's way to the table and the queue. Once it has crashed, nothing that it does reaches them.
+pub struct Seat {
+    world: Arc<World>,
+    stops: Option<(usize, UnboundedSender<Stop>)>,
+    pub has_crashed: AtomicBool,
+}
 
-impl Queue for Sender {
+impl Queue for Seat {
     fn send(&self, wakes: Vec<Wake>) -> BoxFuture<'_, ()> {
-        self.0.facts().messages.extend(wakes.into_iter().filter(|_| !self.1.load(SeqCst)).map(|wake| wake.body));
+        self.world
+            .facts()
+            .messages
+            .extend(wakes.into_iter().filter(|_| !self.has_crashed.load(SeqCst)).map(|wake| wake.body));
         std::future::ready(()).boxed()
+    }
+}
+
+impl Answerer for Seat {
+    async fn reply(self: Arc<Self>, operation: &str, body: &[u8]) -> Option<Reply> {
+        match (operation, &self.stops) {
+            (_, None) | ("CreateTable", _) => Some(self.world.table.answer(operation, body)),
+            _ if self.has_crashed.load(SeqCst) => store_error(400, "AccessDeniedException", &[]),
+            ("BatchGetItem" | "Query", _) => self.world.read(operation, body),
+            (_, Some((instance, stops))) => {
+                let (reply, replied) = oneshot::channel();
+                stops
+                    .send(Stop {
+                        instance: *instance,
+                        commit: Commit { operation: operation.to_owned(), body: body.to_vec() },
+                        reply,
+                    })
+                    .ok()?;
+                replied.await.ok()?
+            }
+        }
     }
 }
 
@@ -156,32 +186,15 @@ impl World {
 
     /// Without `stops`, it meets no faults and waits for nobody.
     pub async fn instance(self: &Arc<Self>, stops: Option<(usize, UnboundedSender<Stop>)>) -> (Instance, Record) {
-        let (world, has_crashed) = (self.clone(), Arc::<AtomicBool>::default());
-        let crashed = has_crashed.clone();
-        let answer = move |operation: &str, body: &[u8]| match (operation, &stops) {
-            (_, None) | ("CreateTable", _) => Some(world.table.answer(operation, body)),
-            _ if crashed.load(SeqCst) => store_error(400, "AccessDeniedException", &[]),
-            ("BatchGetItem" | "Query", _) => world.read(operation, body),
-            (_, Some((instance, stops))) => {
-                let (reply, replied) = mpsc::channel();
-                stops
-                    .send(Stop {
-                        instance: *instance,
-                        commit: Commit { operation: operation.to_owned(), body: body.to_vec() },
-                        reply,
-                    })
-                    .ok()?;
-                replied.recv().ok()?
-            }
-        };
-        let (store, queue) = (local::store(answer).await.unwrap(), Arc::new(Sender(self.clone(), has_crashed.clone())));
+        let seat = Arc::new(Seat { world: self.clone(), stops, has_crashed: AtomicBool::new(false) });
+        let store = local::store(seat.clone()).await.unwrap();
         let engine = Engine::new(
             Reader::new(store.clone(), self.clock()),
             self.sandboxes.clone(),
-            queue,
+            seat.clone(),
             Arc::new(SecretsFile::new("none".into())),
         );
-        (Instance { engine, has_crashed }, Record::new(store, self.clock()))
+        (Instance { engine, seat }, Record::new(store, self.clock()))
     }
 
     fn read(&self, operation: &str, body: &[u8]) -> Option<Reply> {

@@ -13,7 +13,7 @@ use crate::local::{Folder, Server, TOKEN_FILE, URL_FILE};
 use crate::print::{note, say};
 
 macro_rules! examples {
-    ($($name:literal)+) => { [$(($name, include_str!(concat!("../../../examples/refunds/", $name)))),+] };
+    ($($name:literal)+) => { [$(($name, include_str!(concat!("../../assets/refunds/", $name)))),+] };
 }
 
 const STARTER: [(&str, &str); 8] = examples!("accounts.yaml" "tools.yaml" "support.yaml" "refund.js" "refunded-total.js" "record-sale.js" "remit.d.ts" "jsconfig.json");

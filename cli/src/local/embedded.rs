@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use aws_sdk_dynamodb::config::{Builder, Credentials, Region};
+use aws_sdk_dynamodb::config::{Builder, Region};
 use aws_smithy_runtime_api::client::http::{HttpConnector, HttpConnectorFuture, SharedHttpConnector, http_client_fn};
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
@@ -57,42 +57,53 @@ fn typed<In: DeserializeOwned, Out: Serialize>(
     serde_json::to_string(&call(serde_json::from_slice(body).map_err(malformed)?)?).map_err(malformed)
 }
 
-/// A store whose requests go to `answer`, with its table made. `None` is a reply that never came.
-pub async fn store(answer: impl Fn(&str, &[u8]) -> Option<Reply> + Send + Sync + 'static) -> Result<Store> {
-    let store = Store::new(sdk_settings(answer), "remit");
+/// What answers a request, given its operation and its body. `None` is a reply that never came.
+pub trait Answerer: Send + Sync + 'static {
+    fn reply(self: Arc<Self>, operation: &str, body: &[u8]) -> impl Future<Output = Option<Reply>> + Send;
+}
+
+impl Answerer for Embedded {
+    /// On the caller's thread: a request is over sooner than another thread would wake, and they take turns anyway.
+    async fn reply(self: Arc<Self>, operation: &str, body: &[u8]) -> Option<Reply> {
+        tokio::task::coop::consume_budget().await;
+        Some(self.answer(operation, body))
+    }
+}
+
+/// With its table made.
+pub async fn store(answerer: Arc<impl Answerer>) -> Result<Store> {
+    let store = Store::new(sdk_settings(answerer), "remit");
     store.create_table().await.map(|()| store)
 }
 
-/// Nothing is taken from the environment, and nothing here can reach AWS.
-pub fn sdk_settings(answer: impl Fn(&str, &[u8]) -> Option<Reply> + Send + Sync + 'static) -> Builder {
-    let seam = SharedHttpConnector::new(Seam(Arc::new(answer)));
+/// Nothing is taken from the environment, nothing is signed, and nothing here can reach AWS.
+pub fn sdk_settings(answerer: Arc<impl Answerer>) -> Builder {
+    let seam = SharedHttpConnector::new(Seam(answerer));
     Builder::new()
         .region(Region::from_static("local"))
-        .credentials_provider(Credentials::new("local", "local", None, None, "embedded"))
+        .allow_no_auth()
         .endpoint_url("http://127.0.0.1")
         .http_client(http_client_fn(move |_, _| seam.clone()))
 }
 
-type Answerer = dyn Fn(&str, &[u8]) -> Option<Reply> + Send + Sync;
+struct Seam<A>(Arc<A>);
 
-struct Seam(Arc<Answerer>);
-
-impl fmt::Debug for Seam {
+impl<A> fmt::Debug for Seam<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Seam")
     }
 }
 
-impl HttpConnector for Seam {
+impl<A: Answerer> HttpConnector for Seam<A> {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let answer = self.0.clone();
+        let answerer = self.0.clone();
         HttpConnectorFuture::new(async move {
-            let reply = tokio::task::spawn_blocking(move || {
+            let reply = async {
                 let operation = request.headers().get("x-amz-target")?.rsplit('.').next()?;
-                let (status, body) = answer(operation, request.body().bytes()?)?;
+                let (status, body) = answerer.reply(operation, request.body().bytes()?).await?;
                 Some(HttpResponse::new(status.try_into().ok()?, SdkBody::from(body)))
-            });
-            reply.await.ok().flatten().ok_or_else(|| ConnectorError::io("the embedded store did not answer".into()))
+            };
+            reply.await.ok_or_else(|| ConnectorError::io("the embedded store did not answer".into()))
         })
     }
 }

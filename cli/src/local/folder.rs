@@ -40,8 +40,7 @@ impl Folder {
         };
         lock.try_lock().map_err(in_use)?;
 
-        let embedded = Embedded::open(&path.join("remit.db"))?;
-        let store = store(move |operation, body| Some(embedded.answer(operation, body))).await?;
+        let store = store(Arc::new(Embedded::open(&path.join("remit.db"))?)).await?;
         let sandboxes = Sandboxes::new(std::env::current_exe().map_err(Error::internal)?);
         let (background, queue) = Background::with_queue();
         let secrets = Arc::new(SecretsFile::new(path.join("secrets.json")));

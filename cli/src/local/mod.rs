@@ -11,7 +11,7 @@ use axum::extract::{Request, State};
 use axum::http::header::HOST;
 use axum::middleware::map_request_with_state;
 use axum::serve::ListenerExt;
-pub use embedded::{Embedded, Reply, sdk_settings, store};
+pub use embedded::{Answerer, Embedded, Reply, sdk_settings, store};
 pub use folder::{Folder, TOKEN_FILE, URL_FILE};
 use remit_base::{Code, Error, Result};
 use remit_engine::Engine;

@@ -1,5 +1,6 @@
 //! Serves the console's pages.
 
 fn main() -> Result<(), lambda_runtime::Error> {
+    remit_sandbox::serve_if_child();
     remit_lambda::run(async |clients| remit_lambda::serve(remit_console::routes(&clients.engine()?)).await)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
-use remit::local::{self, Embedded, Reply};
+use remit::local::{self, Answerer, Embedded, Reply};
 use remit_store::Store;
 use tokio::sync::Notify;
 
@@ -60,22 +60,27 @@ pub fn store_error(status: u16, code: &str, reasons: &[&str]) -> Option<Reply> {
     ))
 }
 
+impl Answerer for Seam {
+    /// On a thread of its own, since a test may hold it up.
+    async fn reply(self: Arc<Self>, operation: &str, body: &[u8]) -> Option<Reply> {
+        let request = StoreRequest { operation: operation.to_owned(), body: String::from_utf8(body.to_vec()).unwrap() };
+        let answer = move || {
+            self.seen.lock().unwrap().push(request.clone());
+            let real = |body: &str| self.embedded.answer(&request.operation, body.as_bytes());
+            let tamper = self.tamper.lock().unwrap().clone();
+            tamper.map_or_else(|| Some(real(&request.body)), |tamper| tamper(&request, &real))
+        };
+        tokio::task::spawn_blocking(answer).await.ok()?
+    }
+}
+
 impl Seam {
     pub fn new(file: &Path) -> Arc<Self> {
         Arc::new(Self { embedded: Embedded::open(file).unwrap(), seen: Mutex::default(), tamper: Mutex::default() })
     }
 
     pub async fn store(self: &Arc<Self>) -> Store {
-        let seam = self.clone();
-        let answer = move |operation: &str, body: &[u8]| {
-            let request =
-                StoreRequest { operation: operation.to_owned(), body: String::from_utf8(body.to_vec()).unwrap() };
-            seam.seen.lock().unwrap().push(request.clone());
-            let real = |body: &str| seam.embedded.answer(operation, body.as_bytes());
-            let tamper = seam.tamper.lock().unwrap().clone();
-            tamper.map_or_else(|| Some(real(&request.body)), |tamper| tamper(&request, &real))
-        };
-        local::store(answer).await.unwrap()
+        local::store(self.clone()).await.unwrap()
     }
 
     /// The requests since this was last called.

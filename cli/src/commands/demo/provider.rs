@@ -19,8 +19,8 @@ use crate::commands::{apply, budgets, secret};
 use crate::print::{Format, plain, say};
 use crate::{at, definitions};
 
-const DEFINITIONS: &str = include_str!("../../../../examples/stripe/stripe.yaml");
-const SCRIPT: &str = include_str!("../../../../examples/stripe/refund-charge.js");
+const DEFINITIONS: &str = include_str!("../../../assets/stripe/stripe.yaml");
+const SCRIPT: &str = include_str!("../../../assets/stripe/refund-charge.js");
 const TEXT: Format = Format { json: false };
 
 /// It refunds whatever it is asked to, and for one charge answers 504 all the same.
