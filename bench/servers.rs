@@ -158,14 +158,14 @@ impl Server {
         self.post(&self.token, "/graphql", json!({"query": query})).await.data()
     }
 
-    /// The MiB that are resident in the server itself, and with its children. A page that they share counts for each.
+    /// The MiB that are resident in the server itself, and with its children. A page that they share counts once.
     pub fn memory(&self) -> [f64; 2] {
         let own = self.process.as_ref().unwrap().id().unwrap().to_string();
         let resident = |process: &str| {
-            let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+            let status = std::fs::read_to_string(format!("/proc/{process}/smaps_rollup")).ok()?;
             status
                 .lines()
-                .find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok())
+                .find_map(|line| line.strip_prefix("Pss:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok())
                 .map(|kib| kib / 1024.0)
         };
         let threads = std::fs::read_dir(format!("/proc/{own}/task")).unwrap().flatten();

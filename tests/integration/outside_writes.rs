@@ -250,3 +250,16 @@ async fn the_same_request_is_not_sent_again_while_any_of_its_kind_waits() {
         assert_eq!((remit.run("pay", order()).await.id() == first, upstream.seen().len()), (sent == 2, sent));
     }
 }
+
+#[tokio::test]
+async fn a_sender_that_stalls_past_its_time_sends_nothing() {
+    let (remit, upstream) = Remit::with_bank(["", ""]).await;
+    let gate = remit.store.gate(|request| request.body.contains("dispatched"));
+    let (reply, ()) = tokio::join!(remit.run("pay", json!({"amount": 1})), async {
+        gate.reached().await;
+        remit.advance(60);
+        drop(gate);
+    });
+    reply.assert_error("upstream_unavailable", "before it could be sent");
+    assert!(upstream.seen().is_empty());
+}

@@ -135,6 +135,10 @@ impl Witness {
                 )
             });
             if let (Some(effect), Some(step)) = (happened.first(), step) {
+                let is_late = step.dispatch.as_ref().is_some_and(|dispatch| effect.during.1 > dispatch.until);
+                self.require(!is_late, || {
+                    format!("an effect without its record: payment {tag} was sent after the time on record")
+                });
                 self.check_chain(effect, step, &planned);
             }
         }

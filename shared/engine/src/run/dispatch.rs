@@ -21,7 +21,13 @@ impl Run {
         let dispatch = dispatch_of(&step)?;
         let time = request.connection.definition.timeout()?.min(self.clock.until(dispatch.until));
         let key = json::digest(&json!([self.journal.root(), place]));
-        match self.engine.connections.send(request, ready, &key[..32], time).await {
+        // Once its time is up a person may have found that it did not happen, so a process that has stalled must not send.
+        let reply = if time.is_zero() {
+            Reply::Failed(Error::new(Code::UpstreamUnavailable, "its time ran out before it could be sent"))
+        } else {
+            self.engine.connections.send(request, ready, &key[..32], time).await
+        };
+        match reply {
             Reply::Done(body) => {
                 refer(&mut self.journal, place.0, request, Some(&body))?;
                 self.settle(place, step, Ok(&body), request).await.map(|()| Ok(body))
