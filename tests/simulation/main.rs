@@ -13,6 +13,7 @@ mod world;
 #[path = "../integration/harness/mod.rs"]
 mod harness;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
@@ -30,7 +31,8 @@ fn no_seed_breaks_a_guarantee() {
     let work = || {
         for seed in std::iter::from_fn(|| left.lock().unwrap().next()) {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let run = runtime.block_on(driver::run(seed));
+            let run = catch_unwind(AssertUnwindSafe(|| runtime.block_on(driver::run(seed))));
+let run = run.unwrap_or_else(|_| driver::Run { story: Vec::new(), violations: vec!["it panicked".to_owned()] });
             run.violations.iter().for_each(|violation| println!("seed {seed}: {violation}"));
             runs.lock().unwrap().insert(seed, run);
         }

@@ -79,12 +79,9 @@ impl Chain {
     }
 
     pub fn decide(&self, access: &Access, now: Time) -> Ruling {
-        ruling(self.judge(access, now, Mode::default()), access)
-    }
-
-    /// Decides a nested call to an action that the innermost frame lists.
-    pub fn decide_listed(&self, access: &Access, now: Time) -> Ruling {
-        ruling(self.judge(access, now, Mode { listed: true, foreseeing: false }), access)
+        let decision = self.judge(access, now, Mode::default());
+let permit = decision.refusal(access).map_or_else(|| Ok(Permit(access.clone())), Err);
+Ruling { decision, permit }
     }
 
     /// Says whether an access could be allowed once the rest of its document is known. An assertion
@@ -168,11 +165,6 @@ impl Chain {
             destructive: access.destructive && self.origin == Origin::UntrustedExternal,
         }
     }
-}
-
-fn ruling(decision: Decision, access: &Access) -> Ruling {
-    let permit = decision.refusal(access).map_or_else(|| Ok(Permit(access.clone())), Err::<_, Error>);
-    Ruling { decision, permit }
 }
 
 impl Layer {

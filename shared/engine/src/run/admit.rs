@@ -89,7 +89,7 @@ impl Run {
             };
             let access = action::invocation(&stack[depth], input.as_ref());
             let decision = if input.is_some() {
-                chain.decide_listed(&access, at).decision
+                chain.decide_step(&access, true, at).decision
             } else {
                 chain.foresee(&access, listed, at)
             };
