@@ -13,12 +13,13 @@ A server's only resources are its skills' files, so no definition can serve a te
   - resources-read-binary
   - resources-read-text
   - resources-templates-read
-It takes a stream, and every reply is one JSON body:
-  - elicitation-sep1034-defaults
-  - elicitation-sep1330-enums
+Remit offers no logging and no subscriptions, since it could never send their notifications:
   - logging-set-level
   - resources-subscribe
   - resources-unsubscribe
+It takes a stream, and every reply is one JSON body:
+  - elicitation-sep1034-defaults
+  - elicitation-sep1330-enums
   - server-sse-polling
   - tasks-status-notifications
   - tools-call-elicitation

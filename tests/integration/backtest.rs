@@ -101,9 +101,42 @@ async fn the_live_definitions_change_nothing_whatever_kind_of_work_is_on_record(
 }
 
 #[tokio::test]
-async fn it_takes_the_right_to_read_the_definitions_that_stand_in() {
+async fn it_takes_the_right_to_read_every_execution_and_the_definitions_that_stand_in() {
     let remit = shop_with_refunds().await;
     let auditor = remit.user("auditor", "{effect: ALLOW, actions: [SELECT], resources: [actions.Execution]}").await;
     let query = "{ actions { backtest(definitions: []) { nodes { steps { cause } } } } }";
-    remit.graphql(&auditor, query, json!({})).await.assert_error("action_access_denied", "SELECT");
+    remit.graphql(&auditor, query, json!({})).await.assert_error("action_access_denied", "SELECT on system.Client");
+    let partial = remit.user("auditor", &format!("{ALL}, {{effect: DENY, actions: [SELECT], resources: [actions.Execution], assertions: {{a: \"context.document.action == 'refund'\"}}}}")).await;
+    remit.graphql(&partial, query, json!({})).await.assert_error("action_access_denied", "SELECT on actions.Execution");
+}
+
+#[tokio::test]
+async fn money_is_counted_once_and_budgets_in_the_order_of_the_steps() {
+    let (remit, bot) = Remit::shop().await;
+    for (id, amount) in [("a", "60"), ("a", "60"), ("a", "61"), ("b", "150"), ("b", "150")] {
+        remit.call(&bot, "refund", json!({"id": id, "amount": amount})).await;
+    }
+    for (limit, amounts) in [("> 50", json!([null, "60.00"])), ("> 200", json!([null, "150.00"]))] {
+        assert_eq!(each(&backtest(&remit, &SHOP.replace("> 100", limit), "").await.2, "/amount"), amounts);
+    }
+
+    let (remit, upstream) = Remit::with_bank(["", ""]).await;
+    remit
+        .tool("outer", &["pay"], "await remit.call('pay', {amount: 8}); await remit.external('bank.pay', {amount: 5})")
+        .await;
+    let ann = |limit| {
+        format!(
+            "{{kind: Client, principal: ann, policies: [{ALL}], budgets: [{{name: cap, resources: [external], window: MONTH, limit: {{USD: {limit}}}}}]}}"
+        )
+    };
+    remit.define(&ann(10)).await;
+    let token = remit.token("ann", "api").await;
+    assert_eq!(remit.invoke(&token, "outer", json!({})).await.code(), "budget_exceeded");
+    // The first holds its share while the second is refused, and then gives it back.
+    upstream.always(Act::Drop);
+    remit.invoke(&token, "pay", json!({"amount": 2})).await;
+    assert_eq!(remit.invoke(&token, "pay", json!({"amount": 1})).await.code(), "budget_exceeded");
+    remit.decide(&remit.admin, "not applied", &remit.waiting().await).await.data();
+    assert_eq!(backtest(&remit, &ann(10), "").await, (0, vec![], json!([])));
+    assert_eq!(backtest(&remit, &ann(13), "").await.1, ["outer DENIED ALLOWED 5"]);
 }

@@ -54,7 +54,7 @@ async fn an_agents_words_stay_text_in_a_spreadsheet() {
 }
 
 #[tokio::test]
-async fn a_failure_leaves_the_earlier_file_as_it_was() {
+async fn a_failure_leaves_the_earlier_file_as_it_was_and_a_link_is_followed() {
     let (remit, _) = Remit::shop().await;
     remit.save("out.jsonl", "earlier");
     remit.store.tamper(|request, real| {
@@ -66,4 +66,10 @@ async fn a_failure_leaves_the_earlier_file_as_it_was() {
     });
     assert_mentions(remit.command("export -o out.jsonl").await.failure(), "unavailable");
     assert_eq!(std::fs::read_to_string(remit.folder.path().join("out.jsonl")).unwrap(), "earlier");
+
+    remit.store.heal();
+    std::os::unix::fs::symlink("out.jsonl", remit.folder.path().join("link")).unwrap();
+    remit.command("export -o link").await.text();
+    assert_eq!(std::fs::read_to_string(remit.folder.path().join("out.jsonl")).unwrap(), "");
+    assert_mentions(remit.command("export -o .").await.failure(), "not a regular file");
 }

@@ -104,6 +104,7 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
     remit.work().await;
     assert_eq!(roles(&remit), RUNNERS);
     assert_eq!(remit.states("l").await, ["SUCCEEDED", "SUCCEEDED"]);
+    let queued = remit.queued("refund", json!({"amount": "1"})).await;
 
     remit.store.take();
     let browser = remit.signed_in(&remit.admin).await;
@@ -114,7 +115,7 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
         browser.post("/console/tokens", &[("client", "bot"), ("scope", "invoke"), ("lifetime", "1d")]).await.status,
         200
     );
-    browser.post(&format!("/console/executions/{}", unknown.id()), &[("do", "cancel")]).await;
+    browser.post(&format!("/console/executions/{queued}"), &[("do", "cancel")]).await.location();
     browser.post("/console/sign-out", &[]).await.location();
     assert_eq!(roles(&remit), ["Console"]);
 }

@@ -146,17 +146,17 @@ impl Witness {
 
     /// Each layer must have allowed it at some time since its invocation began, and within the age that authority may have.
     fn check_chain(&mut self, effect: &Effect, step: &Step, Planned { amount, layers }: &Planned) {
-        let (from, to) = (effect.during.0.max(step.at - limits::AUTHORITY_AGE), effect.during.1);
-        // A request that may have been carried out is not held up for a rule that came after it.
-        let needs_no_asking =
-            self.approved.contains(&effect.tag) || step.dispatch.as_ref().is_some_and(|dispatch| dispatch.sends > 1);
+        let oldest = step.at - limits::AUTHORITY_AGE;
+        let during = (effect.during.0.max(oldest), effect.during.1);
+        // Approval is for the first send. A request that may have been carried out is not held up by a later rule.
+        let first =
+            if step.dispatch.as_ref().is_some_and(|dispatch| dispatch.sends > 1) { (oldest, step.at) } else { during };
         for layer in layers {
             let history = &self.rules[layer];
-            let held = &history[history.partition_point(|(since, _)| *since <= from) - 1
-                ..history.partition_point(|(since, _)| *since <= to)];
-            let allowed = held.iter().any(|(_, rule)| {
-                rule.is_open && *amount <= rule.deny_above && (*amount <= rule.ask_above || needs_no_asking)
-            });
+            let place = |time| history.partition_point(|(since, _)| *since <= time);
+            let held = |(from, to)| history[place(from).saturating_sub(1)..place(to)].iter().map(|(_, rule)| rule);
+            let allowed = held(during).any(|rule| rule.is_open && *amount <= rule.deny_above)
+                && (self.approved.contains(&effect.tag) || held(first).any(|rule| *amount <= rule.ask_above));
             self.require(allowed, || {
                 format!("an effect that its chain did not allow: payment {} of {amount}, by {layer}", effect.tag)
             });

@@ -11,7 +11,7 @@ use rand::{Rng, SeedableRng};
 use remit_base::Time;
 use remit_engine::{Answer, Application, Ask, Call, Caller, Definition, Engine, Finding, TokenRequest, Worker};
 use remit_record::action::Action;
-use remit_record::credential::Scope;
+use remit_record::credential::{Scope, Token};
 use remit_record::execution::{Approval, ApprovalKind, ExecutionId, McpRequest, ReviewStatus};
 use remit_record::{PageRequest, State};
 use serde_json::{Value, json};
@@ -26,11 +26,6 @@ use crate::world::{Commit, Instance, Reads, Stop, World, tag_in};
 const INSTANCES: usize = 3;
 const MOVES: usize = 120;
 const CALM_ROUNDS: usize = 100;
-
-pub struct Run {
-    pub story: Vec<String>,
-    pub violations: Vec<String>,
-}
 
 #[derive(Clone)]
 struct Request {
@@ -53,19 +48,20 @@ struct Driver {
     stopped: Vec<Stop>,
     /// Commits that were given up for lost, and are still on their way.
     stragglers: Vec<(Commit, Time)>,
-    tokens: Vec<String>,
+    /// By client, with their ids.
+    tokens: Vec<(String, String)>,
     /// Those with an idempotency key, which their senders may repeat.
     repeatable: Vec<Request>,
 }
 
-pub async fn run(seed: u64) -> Run {
-    let mut driver = Driver::new(seed).await;
+/// Gives the guarantees that were broken.
+pub async fn run(seed: u64, world: Arc<World>) -> Vec<String> {
+    let mut driver = Driver::new(seed, world).await;
     for _ in 0..MOVES {
         driver.make_a_move().await;
     }
     driver.calm_down().await;
-    let violations = driver.witness.violations(&driver.world).await;
-    Run { story: std::mem::take(&mut driver.world.facts().story), violations }
+    driver.witness.violations(&driver.world).await
 }
 
 fn call(caller: Caller, action: &str, input: Value, idempotency_key: Option<String>) -> Call {
@@ -73,9 +69,9 @@ fn call(caller: Caller, action: &str, input: Value, idempotency_key: Option<Stri
 }
 
 impl Driver {
-    async fn new(seed: u64) -> Self {
-        let (mut random, world, bank, (sender, stops)) =
-            (StdRng::seed_from_u64(seed), World::new(seed), Upstream::start().await, unbounded_channel());
+    async fn new(seed: u64, world: Arc<World>) -> Self {
+        let (mut random, bank, (sender, stops)) =
+            (StdRng::seed_from_u64(seed), Upstream::start().await, unbounded_channel());
         let teller = world.clone();
         bank.behave(move |sent| teller.bank(sent));
         let mut instances = Vec::new();
@@ -110,7 +106,8 @@ impl Driver {
         driver.apply(Vec::from_iter(driver.witness.has_listener.then(scenario::listener))).await;
         for client in CLIENTS {
             let request = TokenRequest { client: client.to_owned(), scope: Scope::Api, agent: None, lifetime: None };
-            driver.tokens.push(engine.author(&admin).await.unwrap().create_token(request).await.unwrap().0);
+            let (secret, token) = engine.author(&admin).await.unwrap().create_token(request).await.unwrap();
+            driver.tokens.push((secret, token.name().to_owned()));
         }
         driver
     }
@@ -261,9 +258,13 @@ impl Driver {
             rule = Rule::random(&mut self.random);
             self.apply(vec![scenario::layer(name, rule, self.witness.budgets)]).await;
             self.world.tell(format!("new policies: {name} {rule:?}"));
-        } else if CLIENTS.contains(&name) {
+        } else if let Some(client) = CLIENTS.iter().position(|client| *client == name) {
             rule.is_open = false;
-            author.revoke_client(name).await.unwrap();
+            if self.random.random() {
+                author.revoke_client(name).await.unwrap();
+            } else {
+                author.set_state::<Token>(&self.tokens[client].1, State::Deleted).await.unwrap();
+            }
             self.world.tell(format!("revoke: {name}"));
         } else {
             rule.is_open = !rule.is_open;
@@ -295,7 +296,7 @@ impl Driver {
             self.repeatable.extend(request.key.is_some().then(|| request.clone()));
             request
         });
-        let token = self.tokens[client].clone();
+        let token = self.tokens[client].0.clone();
         self.invoke(format!("{what}: {} {door} {tool} {key:?} {input}", CLIENTS[client]), async move |engine| {
             let caller = engine.reader().authenticate(&token, None).await.ok()?;
             Some(match door {

@@ -13,13 +13,28 @@ mod world;
 #[path = "../integration/harness/mod.rs"]
 mod harness;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 
 const QUICK_SET: std::ops::Range<u64> = 0..24;
 /// A run mostly waits, for the engine's backoff and for its sandboxes.
 const AT_ONCE: usize = 4;
+
+struct Run {
+    story: Vec<String>,
+    violations: Vec<String>,
+}
+
+fn run(seed: u64) -> Run {
+    let (runtime, world) =
+        (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), world::World::new(seed));
+    let violations = catch_unwind(AssertUnwindSafe(|| runtime.block_on(driver::run(seed, world.clone()))));
+    Run {
+        story: std::mem::take(&mut world.facts().story),
+        violations: violations.unwrap_or_else(|_| vec!["it panicked".to_owned()]),
+    }
+}
 
 #[test]
 fn no_seed_breaks_a_guarantee() {
@@ -30,9 +45,7 @@ fn no_seed_breaks_a_guarantee() {
     let (left, runs) = (Mutex::new(seeds.clone()), Mutex::new(BTreeMap::new()));
     let work = || {
         for seed in std::iter::from_fn(|| left.lock().unwrap().next()) {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let run = catch_unwind(AssertUnwindSafe(|| runtime.block_on(driver::run(seed))));
-let run = run.unwrap_or_else(|_| driver::Run { story: Vec::new(), violations: vec!["it panicked".to_owned()] });
+            let run = run(seed);
             run.violations.iter().for_each(|violation| println!("seed {seed}: {violation}"));
             runs.lock().unwrap().insert(seed, run);
         }
@@ -49,6 +62,7 @@ let run = run.unwrap_or_else(|_| driver::Run { story: Vec::new(), violations: ve
     let broken: Vec<&u64> = runs.iter().filter(|(_, run)| !run.violations.is_empty()).map(|(seed, _)| seed).collect();
     assert!(broken.is_empty(), "run one of these again with REMIT_SEEDS: {broken:?}");
     if seeds == QUICK_SET {
+        assert_eq!(run(0).story, runs[&0].story, "a seed should tell the same story each time");
         for event in [
             "posted",
             "paid",

@@ -31,12 +31,14 @@ pub struct Rule {
     pub is_open: bool,
     pub deny_above: i64,
     pub ask_above: i64,
+    /// Whether a larger payment finds no ALLOW, in place of a DENY.
+    allows_less: bool,
 }
 
 impl Rule {
     pub fn random(random: &mut StdRng) -> Self {
         let mut threshold = || if random.random_bool(0.3) { random.random_range(10..90) } else { 100 };
-        Self { is_open: true, deny_above: threshold(), ask_above: threshold() }
+        Self { is_open: true, deny_above: threshold(), ask_above: threshold(), allows_less: random.random() }
     }
 }
 
@@ -56,14 +58,20 @@ pub struct Budgets {
 
 pub fn layer(name: &str, rule: Rule, budgets: Budgets) -> Value {
     let payments = json!(["financial.Transaction", "external"]);
-    let above = |effect, limit| json!({"effect": effect, "actions": ["INSERT"], "resources": payments, "assertions": {"large": format!("context.document.amount > {limit}")}});
+    let when = |effect, test| json!({"effect": effect, "actions": ["INSERT"], "resources": payments, "assertions": {"amount": format!("context.document.amount {test}")}});
     let mut definition = match name {
         _ if CLIENTS.contains(&name) => json!({"kind": "Client", "principal": name}),
         SERVER => json!({"kind": "McpServer", "name": name, "tools": TOOLS, "requireIntent": false}),
         _ => json!({"kind": "Tool", "name": name, "tools": TOOLS, "script": SCRIPT}),
     };
-    definition["policies"] =
-        json!([everything(), above("DENY", rule.deny_above), above("REQUIRE_APPROVAL", rule.ask_above)]);
+    let [allow, cap] = match rule.allows_less {
+        true => [
+            json!({"effect": "ALLOW", "actions": ["SELECT", "INVOKE"], "resources": ["*"]}),
+            when("ALLOW", format!("<= {}", rule.deny_above)),
+        ],
+        false => [everything(), when("DENY", format!("> {}", rule.deny_above))],
+    };
+    definition["policies"] = json!([allow, cap, when("REQUIRE_APPROVAL", format!("> {}", rule.ask_above))]);
     let limit = [(CLIENTS[0], json!({"USD": budgets.amount})), (TOOLS[0], json!({"count": budgets.count}))];
     let own = limit.into_iter().filter(|(owner, _)| *owner == name);
     definition["budgets"] = own

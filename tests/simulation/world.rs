@@ -167,7 +167,7 @@ impl World {
     }
 
     pub fn facts(&self) -> MutexGuard<'_, Facts> {
-        self.facts.lock().unwrap()
+        self.facts.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
     }
 
     /// Each look at it takes a microsecond, so that things keep their order.

@@ -1,12 +1,13 @@
 //! `remit backtest`. The server decides each step by itself. What carries over from one step to the next is
 //! worked out here: what budgets have left, and what lies behind a call that would not go ahead.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use clap::Args;
-use remit_base::{Error, Result, limits};
+use remit_base::{Error, Result, Time, limits};
 use remit_engine::{Definition, Ruled};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,8 @@ use crate::print::{Format, items, plain, say, table, time};
 
 const QUERY: &str = "query($definitions: [JSON!]!, $created: TimeRange, $first: Int, $after: String) { actions {
     backtest(definitions: $definitions, created: $created, first: $first, after: $after) {
-        nodes { executionId action principal steps { step at operation resource amount currency isEntry reached was would cause shares { counter amount limit refusal } } }
+        nodes { executionId action principal steps { step at operation resource amount currency isEntry reached was would cause
+            wasOverBudget meetsNewBudgets transactionId shares { counter amount limit refusal } } }
         pageInfo { hasNextPage endCursor } } } }";
 /// Apart from 1, which is any failure to find out.
 const CHANGED: u8 = 3;
@@ -45,7 +47,7 @@ struct Execution {
 #[serde(rename_all = "camelCase")]
 struct Step {
     step: usize,
-    at: Value,
+    at: Time,
     operation: String,
     resource: String,
     amount: Option<Decimal>,
@@ -59,6 +61,11 @@ struct Step {
     reached: Option<String>,
     #[serde(skip_serializing)]
     shares: Vec<Share>,
+    #[serde(skip_serializing)]
+    was_over_budget: bool,
+    #[serde(skip_serializing)]
+    meets_new_budgets: bool,
+    transaction_id: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -71,8 +78,10 @@ struct Share {
 
 #[derive(Default)]
 struct Tally {
-    decided: usize,
     used: HashMap<String, Decimal>,
+    /// The counters that would not stand as they did. The record says best what the others refused, races and refunds included.
+    disturbed: HashSet<String>,
+    posted: HashSet<String>,
     /// The executions behind a call that would newly be refused or held, with the cause.
     behind: HashMap<String, (Ruled, Option<String>)>,
     changes: Vec<Value>,
@@ -81,43 +90,52 @@ struct Tally {
 }
 
 impl Tally {
-    fn take(&mut self, mut execution: Execution) -> Result<()> {
-        let mut above = self.behind.remove(&execution.execution_id);
-        for mut step in std::mem::take(&mut execution.steps) {
-            self.decided += 1;
-            let changes_by_itself = step.would != step.was;
-            if let Some((ruled, cause)) = above.clone().filter(|(ruled, _)| *ruled > step.would) {
-                (step.would, step.cause) = (ruled, cause);
-            }
-            if step.would != Ruled::Denied {
-                self.charge(&mut step);
-            }
-            if step.would > step.was {
-                let stopped = (step.would, step.cause.clone());
-                self.behind.extend(step.reached.clone().map(|callee| (callee, stopped.clone())));
-                above = if step.is_entry { Some(stopped) } else { above };
-            }
-            // Of what changes only because of a call above it, the money is worth a line of its own.
-            if step.would != step.was && (changes_by_itself || step.amount.is_some() || !step.shares.is_empty()) {
-                let total = self.totals.entry((step.was, step.would, step.currency.clone())).or_default();
-                let sum = total.1.checked_add(step.amount.unwrap_or_default());
-                *total = (total.0 + 1, sum.ok_or_else(|| Error::invalid_input("the amounts are too large to add up"))?);
-                let fields = [json!(execution), json!(step)].into_iter().filter_map(|part| part.as_object().cloned());
-                self.changes.push(fields.flatten().collect());
-            }
+    /// Steps must come in the order of their times.
+    fn take(&mut self, execution: &Execution, mut step: Step) -> Result<()> {
+        let changes_by_itself = step.would != step.was;
+        if let Some((ruled, cause)) = self.behind.get(&execution.execution_id).filter(|(ruled, _)| *ruled > step.would)
+        {
+            (step.would, step.cause) = (*ruled, cause.clone());
+        }
+        let goes_through = step.was != Ruled::Denied || (step.would != Ruled::Denied && !step.was_over_budget);
+        if step.transaction_id.clone().is_some_and(|id| goes_through && !self.posted.insert(id))
+            && step.was == Ruled::Denied
+        {
+            (step.amount, step.currency, step.shares) = (None, None, Vec::new());
+        }
+        self.charge(&mut step);
+        if step.would > step.was {
+            let stopped = step.reached.clone().into_iter().chain(step.is_entry.then(|| execution.execution_id.clone()));
+            self.behind.extend(stopped.map(|id| (id, (step.would, step.cause.clone()))));
+        }
+        // Of what changes only because of a call above it, the money is worth a line of its own.
+        if step.would != step.was && (changes_by_itself || step.amount.is_some() || !step.shares.is_empty()) {
+            let total = self.totals.entry((step.was, step.would, step.currency.clone())).or_default();
+            let sum = total.1.checked_add(step.amount.unwrap_or_default());
+            *total = (total.0 + 1, sum.ok_or_else(|| Error::invalid_input("the amounts are too large to add up"))?);
+            let fields = [json!(execution), json!(step)].into_iter().filter_map(|part| part.as_object().cloned());
+            self.changes.push(fields.flatten().collect());
         }
         Ok(())
     }
 
     fn charge(&mut self, step: &mut Step) {
-        let after =
-            |share: &Share| self.used.get(&share.counter).unwrap_or(&Decimal::ZERO).saturating_add(share.amount);
-        match step.shares.iter().find(|share| after(share) > share.limit) {
+        let is_as_it_was =
+            !step.meets_new_budgets && !step.shares.iter().any(|share| self.disturbed.contains(&share.counter));
+        let overshoots = |share: &&Share| {
+            self.used.get(&share.counter).unwrap_or(&Decimal::ZERO).saturating_add(share.amount) > share.limit
+        };
+        match step.shares.iter().find(overshoots).filter(|_| !is_as_it_was || step.was == Ruled::Denied) {
+            _ if step.would == Ruled::Denied => {}
+            _ if is_as_it_was && step.was_over_budget => step.would = Ruled::Denied,
             Some(spent) => (step.would, step.cause) = (Ruled::Denied, Some(spent.refusal.clone())),
             None => step
                 .shares
                 .iter()
                 .for_each(|share| *self.used.entry(share.counter.clone()).or_default() += share.amount),
+        }
+        if !is_as_it_was || (step.would == Ruled::Denied) != (step.was == Ruled::Denied) {
+            self.disturbed.extend(step.shares.iter().map(|share| share.counter.clone()));
         }
     }
 }
@@ -147,15 +165,26 @@ pub async fn run(api: &Api, arguments: Arguments, format: Format) -> Result<Exit
         json!({"definitions": definitions, "created": arguments.period.range()?}),
         "/actions/backtest",
     );
-    let (mut tally, progress) = (Tally::default(), progress()?);
+    let (mut decided, mut steps, progress) = (0, Vec::new(), progress()?);
     while let Some(page) = pages.next(usize::MAX).await? {
-        progress.inc(page.len() as u64);
-        page.into_iter().try_for_each(|node| tally.take(serde_json::from_value(node).map_err(Error::internal)?))?;
+        for node in page {
+            let mut execution: Execution = serde_json::from_value(node).map_err(Error::internal)?;
+            let (own, execution) = (std::mem::take(&mut execution.steps), Rc::new(execution));
+            let matters = |step: &Step| {
+                step.would != step.was || step.reached.is_some() || step.amount.is_some() || !step.shares.is_empty()
+            };
+            decided += own.len();
+            steps.extend(own.into_iter().filter(matters).map(|step| (execution.clone(), step)));
+            progress.inc(1);
+        }
     }
     progress.finish_and_clear();
+    steps.sort_by_key(|(_, step)| step.at);
+    let mut tally = Tally::default();
+    steps.into_iter().try_for_each(|(execution, step)| tally.take(&execution, step))?;
 
     let totals = tally.totals.iter().map(|((was, would, currency), (steps, amount))| json!({"was": was, "would": would, "steps": steps, "currency": currency, "amount": currency.as_ref().map(|_| amount)}));
-    let report = json!({"executions": progress.position(), "steps": tally.decided, "changes": tally.changes, "totals": totals.collect::<Value>()});
+    let report = json!({"executions": progress.position(), "steps": decided, "changes": tally.changes, "totals": totals.collect::<Value>()});
     format.show(&report, || print(&report));
     Ok(if tally.changes.is_empty() { ExitCode::SUCCESS } else { CHANGED.into() })
 }

@@ -4,7 +4,7 @@ use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use remit_base::{Code, Result, text};
+use remit_base::{Code, Error, Result, text};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
@@ -89,6 +89,12 @@ pub async fn run(api: &Api, Arguments { period, format, output }: Arguments) -> 
     let count = match &output {
         None => export(api, range, kind, std::io::stdout().lock(), Path::new("standard output")).await?,
         Some(path) => {
+            // The file is replaced, which must not befall a link to it, a pipe or a device.
+            let path = &path.canonicalize().unwrap_or_else(|_| path.clone());
+            if path.exists() && !path.is_file() {
+                return Err(Error::invalid_input(format!("{} is not a regular file", path.display()))
+                    .hint("Redirect standard output to it instead."));
+            }
             let file = NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(at(path))?;
             let count = export(api, range, kind, file.as_file(), path).await?;
             file.as_file().sync_all().and_then(|()| Ok(file.persist(path)?)).map(|_| count).map_err(at(path))?

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use remit_base::{Error, Result, Time, limits, text};
+use remit_base::{Result, Time, limits, text};
 
 use crate::assertion::Facts;
 use crate::{
@@ -80,8 +80,8 @@ impl Chain {
 
     pub fn decide(&self, access: &Access, now: Time) -> Ruling {
         let decision = self.judge(access, now, Mode::default());
-let permit = decision.refusal(access).map_or_else(|| Ok(Permit(access.clone())), Err);
-Ruling { decision, permit }
+        let permit = decision.refusal(access).map_or_else(|| Ok(Permit(access.clone())), Err);
+        Ruling { decision, permit }
     }
 
     /// Says whether an access could be allowed once the rest of its document is known. An assertion

@@ -4,7 +4,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use remit_authority::{Access, Auth, Chain, Charge, Decision, Layer, Operation, Verdict, resource};
+use remit_authority::{
+    Access, Auth, Budget, Chain, Charge, Decision, Layer, LayerVerdict, Operation, Verdict, resource,
+};
 use remit_base::{Code, Error, Result, words};
 use remit_connections::{Connection, Request};
 use remit_record::action::{Action, Kind};
@@ -32,6 +34,8 @@ pub struct Retrial {
     /// Why it would be refused, or wait.
     pub cause: Option<Error>,
     pub charges: Vec<Charge>,
+    /// Whether its budgets, or what they would count, differ from those that it met.
+    pub meets_new_budgets: bool,
 }
 
 pub struct Backtest<'a> {
@@ -62,6 +66,20 @@ impl<T: Noun> Known<T> {
             .await?
             .map(|live| Arc::new(Version { state: State::Active, ..Version::clone(&live) }));
         Ok(self.0.entry(T::head(name)).or_insert(live).clone())
+    }
+
+    async fn has_changed(
+        &self,
+        viewer: &Viewer,
+        name: &str,
+        since: u64,
+        budgets: fn(&T) -> &Arc<[Budget]>,
+    ) -> Result<bool> {
+        let Some(Some(now)) = self.0.get(&T::head(name)) else { return Ok(false) };
+        Ok(viewer
+            .find::<T>(name, Some(since))
+            .await?
+            .is_none_or(|then| budgets(&then.definition) != budgets(&now.definition)))
     }
 }
 
@@ -100,6 +118,11 @@ fn was_decided(step: &Step, stack: &[String]) -> bool {
 
 impl<'a> Backtest<'a> {
     pub fn new(viewer: &'a Viewer, definitions: Vec<Definition>) -> Result<Self> {
+        let everything =
+            viewer.chain.decide(&Access::new(Operation::Select, resource::EXECUTION, Value::Null), viewer.now());
+        everything.permit.map_err(|refusal| {
+            refusal.hint("A backtest takes the right to read every execution, or it could miss a change.")
+        })?;
         let mut backtest = Self {
             viewer,
             clients: Known(HashMap::new()),
@@ -148,6 +171,7 @@ impl<'a> Backtest<'a> {
             } else {
                 ruled(&step.decision, &access).0
             };
+            let document = access.document.clone();
             let (access, chain) = match (
                 self.as_defined(step, stack, access.clone()).await?,
                 self.chain(execution, step, stack).await?,
@@ -161,6 +185,7 @@ impl<'a> Backtest<'a> {
                         would: Ruled::Denied,
                         cause: Some(cause),
                         charges: Vec::new(),
+                        meets_new_budgets: false,
                     });
                     continue;
                 }
@@ -185,12 +210,13 @@ impl<'a> Backtest<'a> {
             }
             let takes_a_share =
                 !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_) | Outcome::AwaitingApproval);
-            let charges =
-                if takes_a_share && would != Ruled::Denied { chain.charges(&access, step.at) } else { Ok(Vec::new()) };
+            let charges = if takes_a_share { chain.charges(&access, step.at) } else { Ok(Vec::new()) };
             let charges = charges.unwrap_or_else(|refusal| {
-                (would, cause) = (Ruled::Denied, Some(refusal));
+                (would, cause) = (Ruled::Denied, cause.take().filter(|_| would == Ruled::Denied).or(Some(refusal)));
                 Vec::new()
             });
+            let meets_new_budgets =
+                takes_a_share && (access.document != document || self.has_new_budgets(step).await?);
             retrials.push(Retrial {
                 step: number,
                 access,
@@ -198,9 +224,25 @@ impl<'a> Backtest<'a> {
                 would,
                 cause: cause.filter(|_| would != Ruled::Allowed),
                 charges,
+                meets_new_budgets,
             });
         }
         Ok(retrials)
+    }
+
+    /// A client and an action can share a name, so both are compared with the layer's version.
+    async fn has_new_budgets(&self, step: &Step) -> Result<bool> {
+        if matches!(step.operation, Operation::Select | Operation::Invoke) {
+            return Ok(false);
+        }
+        for LayerVerdict { layer, version, .. } in &step.decision.layers {
+            if self.clients.has_changed(self.viewer, layer, *version, |client| &client.budgets).await?
+                || self.actions.has_changed(self.viewer, layer, *version, |action| &action.budgets).await?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The access as the definitions would describe it, or why they leave no way to it.

@@ -64,7 +64,8 @@ impl Viewer {
                 return Ok(Explanation { refusal: Some(not_listed(&caller.name, action.name())), ..explanation });
             }
             let access = action::invocation(action.name(), input.as_ref()).destructive(action.definition.destructive);
-            let decision = match input { None => chain.foresee(&access, caller.is_some(), self.now()),
+            let decision = match input {
+                None => chain.foresee(&access, caller.is_some(), self.now()),
                 _ => chain.decide_step(&access, caller.is_some(), self.now()).decision,
             };
             held = held.or(decision.hold(&access));

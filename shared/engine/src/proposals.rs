@@ -33,7 +33,7 @@ fn missing(id: Uuid) -> Error {
 impl Viewer {
     pub async fn proposal(&self, id: Uuid) -> Result<Option<Proposal>> {
         self.require_any(Operation::Select, resource::PROPOSAL)?;
-        self.reader.record.filed(id).await?.map(|sealed| self.open(sealed)).transpose()
+        self.filed(id).await
     }
 
     pub async fn proposals(&self, status: Option<ProposalStatus>, request: &PageRequest) -> Result<Page<Proposal>> {

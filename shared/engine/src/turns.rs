@@ -54,7 +54,7 @@ impl Reader {
 
 impl Viewer {
     pub async fn session(&self, id: Uuid) -> Result<Option<AgentSession>> {
-        self.reader.record.filed(id).await?.map(|sealed| self.open(sealed)).transpose()
+        self.filed(id).await
     }
 
     pub async fn sessions(&self, agent: Option<&str>, request: &PageRequest) -> Result<Page<AgentSession>> {

@@ -10,7 +10,7 @@ use remit_record::action::{self, Action};
 use remit_record::execution::{
     Approval, ApprovalKind, Direction, Execution, ExecutionId, Filter, Payload, Relative, ReviewStatus,
 };
-use remit_record::{Client, Noun, Page, PageRequest, Version};
+use remit_record::{Client, Filed, Noun, Page, PageRequest, Version};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -158,9 +158,13 @@ impl Viewer {
         Ok(self.reader.record.children(of, request).await?.filter_map(|child| self.open(child).ok()))
     }
 
+    pub(crate) async fn filed<T: Filed>(&self, id: Uuid) -> Result<Option<T>> {
+        self.reader.record.filed(id).await?.map(|sealed| self.open(sealed)).transpose()
+    }
+
     pub async fn approval(&self, id: Uuid) -> Result<Option<Approval>> {
         self.require_any(Operation::Select, resource::APPROVAL)?;
-        self.reader.record.filed(id).await?.map(|sealed| self.open(sealed)).transpose()
+        self.filed(id).await
     }
 
     pub async fn approvals(

@@ -8,6 +8,8 @@
 //! - connections, budgets' counters and `uniqueBy` values, for a step that is being decided;
 //! - an agent's own memory, and the earlier turns of the session that it is in;
 //! - a subject's own memories, signals and budgets, once the context server's step for them is allowed;
+//! - a proposal or an approval that is about to be decided;
+//! - appending an event to its subject's signals;
 //! - a sign-in to the console, for whoever holds its secret;
 //! - the sweep, and the events and schedules that it finds;
 //! - the first administrator, for someone who already holds the table itself.

@@ -1,10 +1,11 @@
 //! Recorded steps, decided again under other definitions.
 
 use async_graphql::{Context, SimpleObject};
+use remit_authority::Operation as Verb;
 use remit_base::{Result, Time};
 use remit_engine::{Backtest, Definition, Retrial};
 use remit_record::PageRequest;
-use remit_record::execution::{Execution, Filter};
+use remit_record::execution::{Execution, Filter, Outcome, Standing};
 use uuid::Uuid;
 
 use super::connection::Connection;
@@ -26,7 +27,7 @@ struct RetriedStep {
     at: Time,
     operation: Operation,
     resource: String,
-    /// Of a write.
+    /// Of a write, unless it failed or was a repeat.
     amount: Option<String>,
     currency: Option<String>,
     /// Whether it is the way in to its own execution.
@@ -38,6 +39,11 @@ struct RetriedStep {
     would: Ruled,
     cause: Option<String>,
     shares: Vec<Share>,
+    was_over_budget: bool,
+    /// Whether its budgets, or what they would count, differ from those that it met.
+    meets_new_budgets: bool,
+    /// Of a posting that has one. It can take effect once.
+    transaction_id: Option<String>,
 }
 
 /// What a write would take from one budget, in one window.
@@ -78,11 +84,12 @@ pub async fn page(
 
 fn shown(
     execution: &Execution,
-    Retrial { step: number, access, was, would, cause, charges }: Retrial,
+    Retrial { step: number, access, was, would, cause, charges, meets_new_budgets }: Retrial,
 ) -> Option<RetriedStep> {
     let step = execution.step(number)?;
-    let is_write = !matches!(access.operation, remit_authority::Operation::Select | remit_authority::Operation::Invoke);
-    let field = |key: &str| access.document[key].as_str().filter(|_| is_write).map(str::to_owned);
+    let is_write = !matches!(access.operation, Verb::Select | Verb::Invoke);
+    let counts = is_write && !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_));
+    let field = |key: &str| access.document[key].as_str().filter(|_| counts).map(str::to_owned);
     let shares = charges.into_iter().map(|charge| Share {
         counter: remit_base::json::digest(&serde_json::json!([
             charge.allowance.id,
@@ -100,14 +107,14 @@ fn shown(
         amount: field("amount"),
         currency: field("currency"),
         is_entry: step.asked.is_none(),
-        reached: execution
-            .reached_by(step)
-            .filter(|_| execution.standing(step) != remit_record::execution::Standing::Repeated)
-            .map(|id| id.0),
+        reached: execution.reached_by(step).filter(|_| execution.standing(step) != Standing::Repeated).map(|id| id.0),
         was: was.into(),
         would: would.into(),
         cause: cause.map(|cause| cause.full_message()),
         shares: shares.collect(),
+        was_over_budget: matches!(&step.outcome, Outcome::Denied(error) if error.code == remit_base::Code::BudgetExceeded),
+        meets_new_budgets,
+        transaction_id: field("transactionId").filter(|_| access.operation == Verb::Insert),
         resource: access.resource,
     })
 }

@@ -106,12 +106,14 @@ fn real(layers: &[Vec<Rule>], ask: &Ask) -> Answer {
     let chain = chain(ask.origin, layers.iter().map(|rules| written(rules)).collect());
     let access =
         Access::new(ask.operation, ask.resource, json!({"amount": money(ask.cents)})).destructive(ask.destructive);
-    let ruling = if ask.listed { chain.decide_listed(&access, now()) } else { chain.decide(&access, now()) };
-    match (ruling.permit, ruling.decision.refusing_layer()) {
-        (Ok(_), _) => Answer::Allowed,
-        (Err(_), None) => Answer::NeedsApproval,
-        (Err(_), Some(_)) => Answer::Refused,
-    }
+    let ruling = chain.decide_step(&access, ask.listed, now());
+    let answer = match (ruling.permit, ruling.decision.hold(&access)) {
+        (Ok(_), None) => Answer::Allowed,
+        (Ok(_), Some(_)) => Answer::NeedsApproval,
+        (Err(_), _) => Answer::Refused,
+    };
+    assert!(ask.listed || chain.decide(&access, now()).permit.is_ok() == (answer == Answer::Allowed));
+    answer
 }
 
 prop_compose! {

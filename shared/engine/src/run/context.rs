@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use remit_agents::memory::{Memory, Scope};
 use remit_authority::{Access, Operation, resource};
-use remit_base::{Code, Error, Result, limits, text};
+use remit_base::{Code, Error, Result, limits};
 use remit_record::Version;
 use remit_record::action::{self, Action};
 use remit_record::context::{ContextTool, Preferences, Proposal, ProposalStatus, SERVER, Signal, mask};
@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json};
 
 use super::effect::Committed;
 use super::hold::Allowed;
-use super::serve::{no_resource, unknown_tool};
+use super::serve::{no_resource, no_task, unknown_tool};
 use super::{Ask, Flow, ROOT, Run, in_time};
 use crate::authority::NO_CLIENT;
 use crate::budgets::{self, Charges};
@@ -44,7 +44,7 @@ impl Run {
             Ask::Describe | Ask::ListSkills(None) => return Ok(Ok(json!({}))),
             Ask::ListSkills(Some(_)) | Ask::ReadSkill(..) => return Ok(Err(no_resource())),
             Ask::Poll(id) | Ask::Cancel(id) => {
-                return Ok(Err(Error::new(Code::InvalidParams, format!("there is no task {}", text::quote(id)))));
+                return Ok(Err(no_task(id)));
             }
             Ask::ListTools => {
                 *tools = offered.map(ContextTool::described).collect::<Result<_>>()?;
@@ -221,8 +221,7 @@ impl Run {
                     .write()
             });
             let (outbox, job) = event.transpose()?.unzip();
-            let outcome = Outcome::Wrote(self.journal.keep(&result)?);
-            let step = self.step(allowed.at, &allowed.access, allowed.decision.clone(), outcome)?;
+            let step = self.step_giving(&allowed, Outcome::Wrote, &result)?;
             self.claim_key(request, input)?;
             match self
                 .commit_effect(

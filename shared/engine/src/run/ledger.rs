@@ -118,8 +118,7 @@ impl Run {
             });
             let (outbox, job) = announcement.transpose()?.unzip();
             writes.extend(outbox);
-            let outcome = Outcome::Wrote(self.journal.keep(&change.result)?);
-            let step = self.step(at, &allowed.access, allowed.decision.clone(), outcome)?;
+            let step = self.step_giving(&allowed, Outcome::Wrote, &change.result)?;
             match self.commit_effect(frame, &step, writes, job).await? {
                 Committed::Landed => return Ok(Ok(change.result)),
                 Committed::Again => {}

@@ -73,8 +73,7 @@ impl Run {
             found.iter().map(|memory| Use { kind: UseKind::Memory, id: memory.id, version: memory.version }).collect();
         let shown = |memory: &Memory| json!({"id": memory.id, "text": memory.text, "saved": memory.by.at.date_naive(), "origin": memory.by.origin});
         let result: Value = found.into_iter().map(shown).collect();
-        let outcome = Outcome::Read(self.journal.keep(&result)?);
-        let step = self.step(allowed.at, &allowed.access, allowed.decision, outcome)?;
+        let step = self.step_giving(&allowed, Outcome::Read, &result)?;
         self.buffer(turn.frame, Step { uses, ..step })?;
         Ok(Ok(result))
     }
@@ -103,8 +102,7 @@ impl Run {
             if self.journal.opening().preview {
                 return self.conclude(frame, allowed, Outcome::Previewed, result);
             }
-            let outcome = Outcome::Wrote(self.journal.keep(&result)?);
-            let step = self.step(allowed.at, &allowed.access, allowed.decision, outcome)?;
+            let step = self.step_giving(&allowed, Outcome::Wrote, &result)?;
             // The shelf is still held, so this instance's own turns do not race each other.
             if let Committed::Landed = self.commit_effect(frame, &step, vec![write], None).await? {
                 return Ok(Ok(result));

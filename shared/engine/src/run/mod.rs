@@ -190,6 +190,11 @@ impl Run {
         })
     }
 
+    fn step_giving(&mut self, allowed: &Allowed, outcome: fn(Payload) -> Outcome, result: &Value) -> Result<Step> {
+        let outcome = outcome(self.journal.keep(result)?);
+        self.step(allowed.at, &allowed.access, allowed.decision.clone(), outcome)
+    }
+
     /// Buffers a step that had no effect.
     fn record(&mut self, frame: Frame, at: Time, access: &Access, decision: Decision, outcome: Outcome) -> Result<()> {
         let step = self.step(at, access, decision, outcome)?;
@@ -198,8 +203,8 @@ impl Run {
 
     /// Buffers a step that had no effect, and passes its result on.
     fn conclude(&mut self, frame: Frame, allowed: Allowed, outcome: fn(Payload) -> Outcome, result: Value) -> Flow {
-        let outcome = outcome(self.journal.keep(&result)?);
-        self.record(frame, allowed.at, &allowed.access, allowed.decision, outcome)?;
+        let step = self.step_giving(&allowed, outcome, &result)?;
+        self.buffer(frame, step)?;
         Ok(Ok(result))
     }
 

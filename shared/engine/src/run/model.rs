@@ -48,8 +48,7 @@ impl Run {
                 Ok(reply) => {
                     let (exchange, reply) =
                         (Exchange { usage: reply.usage, reasoned: !reply.reasoning.is_empty() }, json!(reply));
-                    let outcome = Outcome::Read(self.journal.keep(&reply)?);
-                    let step = self.step(allowed.at, &allowed.access, allowed.decision, outcome)?;
+                    let step = self.step_giving(&allowed, Outcome::Read, &reply)?;
                     self.buffer(turn.frame, Step { exchange: Some(exchange), ..step })?;
                     return self.flush().await.map(|()| Ok(reply));
                 }

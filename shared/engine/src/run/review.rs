@@ -148,7 +148,7 @@ impl Engine {
     /// It may also be named by its execution, as long as that cannot mean a later one than was meant.
     async fn named_approval(&self, id: Uuid, kind: ApprovalKind) -> Result<Approval> {
         let exempt = self.record().exempt();
-        let stored = async |id| exempt.heads([Approval::key(id)]).await?.items.get::<Approval>(&Approval::key(id));
+        let stored = async |id| exempt.get::<Approval>(&Approval::key(id)).await;
         let mut found = stored(id).await?;
         if found.is_none()
             && let Some(journal) = exempt.reopen(ExecutionId(id).root()).await?

@@ -184,7 +184,7 @@ impl Run {
             None => found,
         };
         let Some((tool, task)) = found.and_then(|task| Some((self.tool_of(&task)?, task))) else {
-            return Ok(Err(Error::new(Code::InvalidParams, format!("there is no task {}", text::quote(id)))));
+            return Ok(Err(no_task(id)));
         };
         let access = action::invocation(&tool, Some(&record.payload(&task, &task.beginning().input).await?));
         let at = self.clock.now();
@@ -234,4 +234,8 @@ pub fn no_resource() -> Error {
 
 pub(super) fn unknown_tool(server: &str, tool: &str) -> Error {
     Error::new(Code::UnknownTool, format!("the server {} has no tool {}", text::quote(server), text::quote(tool)))
+}
+
+pub(super) fn no_task(id: &str) -> Error {
+    Error::new(Code::InvalidParams, format!("there is no task {}", text::quote(id)))
 }

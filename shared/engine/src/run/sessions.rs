@@ -51,8 +51,7 @@ impl Run {
             if let Err(refusal) = self.clear(frame, &allowed, None)? {
                 return Ok(Err(refusal));
             }
-            let outcome = Outcome::Wrote(self.journal.keep(&change.result)?);
-            let step = self.step(at, &allowed.access, allowed.decision.clone(), outcome)?;
+            let step = self.step_giving(&allowed, Outcome::Wrote, &change.result)?;
             match self.commit_effect(frame, &step, writes, change.job).await? {
                 Committed::Landed => return Ok(Ok(change.result)),
                 Committed::Refused(failed) if let Ok(refusal) = charges.refusal(failed.clone()) => {

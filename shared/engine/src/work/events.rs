@@ -59,13 +59,7 @@ impl Engine {
         let (exempt, (mark, digest), (write, job)) = (self.record().exempt(), event.mark(), event.write()?);
         match exempt.commit(&Commit::creating(mark.clone(), &digest)?.with([write])).await {
             Ok(()) => self.wake([job], Duration::ZERO).await,
-            Err(Failure::Condition(_))
-                if exempt
-                    .heads([mark.clone()])
-                    .await?
-                    .items
-                    .get::<String>(&mark)?
-                    .is_none_or(|first| first == digest) => {}
+            Err(Failure::Condition(_)) if exempt.get::<String>(&mark).await?.is_none_or(|first| first == digest) => {}
             Err(Failure::Condition(_)) => {
                 return Err(Error::new(
                     Code::IdempotencyConflict,
@@ -82,7 +76,7 @@ impl Engine {
     /// Each execution's id follows from the event and the action, so doing this twice starts nothing twice.
     pub(super) async fn fan_out(&self, id: Uuid) -> Result<()> {
         let (exempt, key) = (self.record().exempt(), Event::key(id));
-        let Some(event) = exempt.heads([key.clone()]).await?.items.get::<Event>(&key)? else { return Ok(()) };
+        let Some(event) = exempt.get::<Event>(&key).await? else { return Ok(()) };
         if let Some((subject, signal)) = event.signal() {
             self.record().signal(subject, &signal).await?;
         }
