@@ -105,7 +105,10 @@ async fn it_takes_the_right_to_read_every_execution_and_the_definitions_that_sta
     let remit = shop_with_refunds().await;
     let auditor = remit.user("auditor", "{effect: ALLOW, actions: [SELECT], resources: [actions.Execution]}").await;
     let query = "{ actions { backtest(definitions: []) { nodes { steps { cause } } } } }";
-    remit.graphql(&auditor, query, json!({})).await.assert_error("action_access_denied", "SELECT on system.Client");
+    remit
+        .graphql(&auditor, query, json!({}))
+        .await
+        .assert_error("action_access_denied", "SELECT on actions.Action.support");
     let partial = remit.user("auditor", &format!("{ALL}, {{effect: DENY, actions: [SELECT], resources: [actions.Execution], assertions: {{a: \"context.document.action == 'refund'\"}}}}")).await;
     remit.graphql(&partial, query, json!({})).await.assert_error("action_access_denied", "SELECT on actions.Execution");
 }

@@ -125,6 +125,7 @@ async fn so_it_is_for_agents_sessions_and_the_context_server() {
     let (remit, model) =
         Remit::with_agent("openai", &format!("sessions: true, memory: SHARED, tools: [refund], policies: [{ALL}]"))
             .await;
+    remit.store.take();
     remit.tool("talk", &["clerk"], "const {sessionId} = await remit.sessions.open('clerk'); await remit.sessions.send(sessionId, 'Hello'); await remit.sessions.close(sessionId)").await;
     remit.offer(&["clerk", "talk"]).await;
     for command in
