@@ -64,6 +64,7 @@ def test_started_work_runs_and_only_a_malformed_message_fails(stack):
 
 
 def test_the_tick_finds_work_whose_message_was_lost(stack):
+    pump(stack)
     started = start_refund(stack, "lost")
     [lost] = receive(stack)
     delete(stack, lost)
