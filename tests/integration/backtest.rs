@@ -103,7 +103,9 @@ async fn the_live_definitions_change_nothing_whatever_kind_of_work_is_on_record(
 #[tokio::test]
 async fn it_takes_the_right_to_read_every_execution_and_the_definitions_that_stand_in() {
     let remit = shop_with_refunds().await;
-    let auditor = remit.user("auditor", "{effect: ALLOW, actions: [SELECT], resources: [actions.Execution]}").await;
+    let auditor = remit
+        .user("auditor", "{effect: ALLOW, actions: [SELECT], resources: [actions.Execution, system.Client]}")
+        .await;
     let query = "{ actions { backtest(definitions: []) { nodes { steps { cause } } } } }";
     remit
         .graphql(&auditor, query, json!({}))

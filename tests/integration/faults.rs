@@ -32,6 +32,7 @@ async fn a_read_only_call_is_one_commit_and_a_posting_is_two() {
     };
     let read = operations("balance").await;
     assert_eq!(read.iter().position(StoreRequest::reads_balance), Some(2));
+    assert_eq!(operations("balance").await.iter().position(StoreRequest::reads_balance), Some(1));
     assert_eq!(
         read.iter().map(|request| request.operation.as_str()).collect::<Vec<_>>(),
         ["BatchGetItem", "BatchGetItem", "BatchGetItem", "PutItem"]

@@ -1,6 +1,8 @@
 //! A write to an outside system is sent once, and an unclear answer goes to a person.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 
 use tokio::sync::Notify;
 
@@ -262,4 +264,65 @@ async fn a_sender_that_stalls_past_its_time_sends_nothing() {
     });
     reply.assert_error("upstream_unavailable", "before it could be sent");
     assert!(upstream.seen().is_empty());
+}
+
+#[tokio::test]
+async fn an_operation_is_one_round_of_reads_and_two_commits_and_still_sees_each_change() {
+    let (remit, upstream) = Remit::with_bank(["", ""]).await;
+    remit.define(&format!("{{kind: McpServer, name: support, tools: [pay], policies: [{ALL}]}}")).await;
+    let agent = remit.token("admin", "invoke").await;
+    remit.call(&agent, "pay", order()).await.output();
+    remit.store.take();
+    remit.call(&agent, "pay", order()).await.output();
+    assert_eq!(remit.store.take().iter().map(StoreRequest::is_commit).collect::<Vec<_>>(), [false, true, true]);
+
+    // Another instance makes the changes, so nothing but the table can tell this one.
+    let (other, moved) = (remit.sibling().await, Upstream::start().await);
+    other.define(&moved.definitions(["", ""])).await;
+    remit.call(&agent, "pay", order()).await.output();
+    assert_eq!((upstream.seen().len(), moved.seen().len()), (2, 1));
+    other.ask(r#"mutation { deleteConnection(name: "bank") { version } }"#).await;
+    remit.call(&agent, "pay", order()).await.assert_error("not_found", "bank");
+}
+
+#[tokio::test]
+async fn an_answer_is_on_record_before_a_script_goes_on_with_it() {
+    let (remit, _upstream) = Remit::with_bank(["", ""]).await;
+    for (name, write) in [("itself", "external('bank.pay', input)"), ("nested", "call('pay', input)")] {
+        remit
+            .tool(
+                name,
+                &["pay"],
+                &format!("await remit.{write}; await remit.ledger.balance('cash', 'USD').catch(() => {{}})"),
+            )
+            .await;
+        remit.store.take();
+        remit.run(name, order()).await.output();
+        let requests = remit.store.take();
+        let answer = requests.iter().position(|request| request.is_commit() && request.body.contains("re_1"));
+        assert!(answer.unwrap() < requests.iter().position(StoreRequest::reads_balance).unwrap(), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_gives_its_share_back_once_although_its_commit_fails_at_first() {
+    let (remit, upstream) = Remit::with_bank(UNIQUE).await;
+    let budget = "{name: b, resources: [external], window: MONTH, count: 1}";
+    remit.define(&format!("{{kind: Client, principal: ann, policies: [{ALL}], budgets: [{budget}]}}")).await;
+    remit.tool("try", &[], "return remit.external('bank.pay', input)").await;
+    let (ann, failed) = (remit.token("ann", "api").await, AtomicBool::new(false));
+    upstream.always(Act::Answer(402, json!({})));
+    remit.store.tamper(move |request, real| {
+        match request.body.contains("upstream_failed") && !failed.swap(true, SeqCst) {
+            true => store_error(400, "ValidationException", &[]),
+            false => Some(real(&request.body)),
+        }
+    });
+    let id = remit.invoke(&ann, "try", order()).await.id().to_owned();
+    remit.tick(5).await;
+    assert_eq!(remit.state(&id).await, "FAILED upstream_failed");
+
+    upstream.always(Act::Answer(200, json!({})));
+    remit.invoke(&ann, "try", order()).await.output();
+    assert_eq!(remit.invoke(&ann, "try", json!({"amount": "10", "order": "B"})).await.code(), "budget_exceeded");
 }

@@ -56,10 +56,10 @@ async fn the_sweep_finds_work_whose_message_was_lost() {
     let id = remit.queued("refund", json!({"amount": "5"})).await;
     remit.queue.take();
     remit.advance(90);
-    assert!((90..120).contains(&remit.engine.sweep().await.unwrap().as_secs()));
+    assert!((90..120).contains(&remit.engine.intake().sweep().await.unwrap().as_secs()));
     remit.work().await;
     assert_eq!(remit.state(&id).await, "SUCCEEDED");
-    assert!(remit.engine.sweep().await.unwrap().is_zero() && remit.queue.take().is_empty());
+    assert!(remit.engine.intake().sweep().await.unwrap().is_zero() && remit.queue.take().is_empty());
 }
 
 #[tokio::test]

@@ -91,9 +91,10 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
     remit.executions("", "input").await;
     assert_eq!(roles(&remit), ["Api", "Lineage", "Trigger", "Console"]);
     remit.advance(60);
-    remit.engine.sweep().await.unwrap();
+    remit.engine.intake().sweep().await.unwrap();
     remit
         .engine
+        .intake()
         .receive(
             "shop".into(),
             Publication { name: "x".into(), data: json!("x".repeat(50_000)), id: None, trace: None, subject: None },

@@ -50,7 +50,7 @@ async fn a_scheduled_run_has_no_caller_and_keeps_its_time_on_a_rerun() {
     tick_half_hours(&remit, 1).await;
     assert_eq!(ran_for(&remit).await, json!([]));
     remit.advance(1800);
-    tokio::try_join!(remit.engine.sweep(), remit.engine.sweep()).unwrap();
+    tokio::try_join!(remit.engine.intake().sweep(), remit.engine.intake().sweep()).unwrap();
     futures::future::join_all(remit.queue.take().iter().map(|message| remit.deliver(message))).await;
     tick_half_hours(&remit, 3).await;
 
@@ -88,7 +88,7 @@ async fn a_time_is_skipped_on_record_while_the_last_run_is_going_or_the_action_i
     let remit = at("2031-01-01T00:00:00Z", "{rate: 30m}").await;
     for _ in 0..2 {
         remit.advance(1800);
-        remit.engine.sweep().await.unwrap();
+        remit.engine.intake().sweep().await.unwrap();
         for message in remit.queue.take().iter().filter(|message| message.body.contains("schedule")) {
             remit.deliver(message).await;
         }
@@ -116,7 +116,7 @@ async fn editing_an_action_keeps_its_timers_and_removing_a_schedule_ends_it() {
     remit.ask(r#"mutation { actions { deleteAction(name: "job") { version } } }"#).await;
     tick_half_hours(&remit, 4).await;
     assert_eq!(each(&remit.executions("", "input").await, "/input/n"), json!([1, 2, 2]));
-    assert!(remit.engine.sweep().await.unwrap().is_zero());
+    assert!(remit.engine.intake().sweep().await.unwrap().is_zero());
 }
 
 #[tokio::test]

@@ -46,7 +46,7 @@ async fn turns_run_one_at_a_time_in_order_as_the_agent_and_stay_readable() {
     assert_eq!(send(&remit, &ann, &id, "Fourth").await.code(), "session_closed");
     remit.tick(600).await;
     assert_eq!(remit.states("clerk").await, ["AWAITING_APPROVAL approval_required", "CANCELLED cancelled", "QUEUED"]);
-    assert!(remit.engine.sweep().await.unwrap().is_zero());
+    assert!(remit.engine.intake().sweep().await.unwrap().is_zero());
 
     assert_eq!(
         remit.decide(&remit.user("ann", ALL).await, "approve", turns[0].id()).await.code(),

@@ -39,6 +39,40 @@ async fn a_revoked_token_stops_at_once_and_its_siblings_go_on() {
 }
 
 #[tokio::test]
+async fn an_instance_that_knows_a_token_refuses_it_at_every_door_once_another_has_revoked_it() {
+    let (remit, _) = Remit::shop().await;
+    let minted =
+        mint(&remit, &remit.admin, r#"client: "admin", scope: api"#).await.data()["auth"]["createToken"].take();
+    let token = minted["token"].as_str().unwrap();
+    let (query, call) = (json!({"query": "{ __typename }"}), call_of("balance", json!({})));
+    let doors = [
+        ("/mcp/support", &call),
+        ("/mcp", &call_of("whoami", json!({}))),
+        ("/graphql", &query),
+        ("/lineage", &query),
+        ("/actions/balance/invoke", &json!({})),
+        ("/actions/balance/start", &json!({})),
+    ];
+    for (path, body) in doors {
+        assert!(remit.post(token, path, &[], body).await.status < 300, "{path}");
+    }
+    let revoke = format!("mutation {{ auth {{ revokeToken(id: {}) {{ id }} }} }}", minted["id"]);
+    remit.sibling().await.ask(&revoke).await;
+
+    remit.store.take();
+    for (path, body) in doors {
+        let reply = remit.post(token, path, &[], body).await;
+        reply.assert_error("unauthenticated", "revoked");
+        assert_eq!(reply.status, 401);
+        assert_eq!(
+            reply.headers["www-authenticate"].to_str().unwrap().contains("resource_metadata"),
+            path.starts_with("/mcp")
+        );
+    }
+    assert!(!remit.store.take().iter().any(StoreRequest::is_commit));
+}
+
+#[tokio::test]
 async fn old_tokens_stay_void_when_their_client_is_reinstated() {
     let (remit, bot) = Remit::shop().await;
     remit.ask(r#"mutation { auth { deleteClient(principal: "bot") { version } } }"#).await;

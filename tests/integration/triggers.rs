@@ -65,7 +65,7 @@ async fn an_event_commits_with_its_posting_and_outlives_a_lost_message() {
     remit.queue.take();
     remit.tick(60).await;
     assert_eq!(remit.states("listener").await, ["SUCCEEDED"]);
-    assert!(remit.engine.sweep().await.unwrap().is_zero());
+    assert!(remit.engine.intake().sweep().await.unwrap().is_zero());
 }
 
 #[tokio::test]

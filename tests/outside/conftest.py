@@ -36,7 +36,7 @@ def stack(tmp_path_factory):
         watch = ["cargo", "lambda", "watch", "-A", "127.0.0.1", "-P", str(port), "--ignore-changes", "--disable-cors"]
         url, log = f"http://127.0.0.1:{port}", scratch / "watch.log"
         with (
-            roles.watching(aws.endpoint, scratch) as watched,
+            roles.watching(aws.endpoint, outputs, scratch) as watched,
             serving(watch, port, environment | watched, log),
             httpx2.Client(base_url=url, timeout=BUILD_SECONDS, trust_env=False) as http,
         ):

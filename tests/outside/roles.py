@@ -3,8 +3,9 @@
 import json
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
@@ -23,24 +24,42 @@ def actions_of(target: str, request: dict[str, Any]) -> set[str]:
     return {f"{SERVICES[service]}:{each.removesuffix('Batch')}" for each in operations}
 
 
-def granted(function: str) -> set[str]:
+def resource_of(request: dict[str, Any], outputs: Mapping[str, str]) -> str:
+    """As the template names it, or for a secret the end of its ARN."""
+    if "QueueUrl" in request:
+        return "Queue.Arn" if request["QueueUrl"] == outputs["QueueUrl"] else request["QueueUrl"]
+    if secret := request.get("SecretId", request.get("Name")):
+        return f"{secret}-AbCdEf"
+    return "${Table.Arn}/index/any" if "IndexName" in request else "Table.Arn"
+
+
+def covers(written: Any, resource: str) -> bool:
+    if isinstance(written, list):
+        return any(covers(each, resource) for each in written)
+    pattern = written.get("Fn::Sub") or written.get("Ref") or ".".join(written["Fn::GetAtt"])
+    return fnmatchcase(resource, pattern.split(":secret:")[-1].replace("${AWS::StackName}", "remit"))
+
+
+def allows(function: str, action: str, resource: str) -> bool:
     resources = yaml_parse((ROOT / "template.yaml").read_text())["Resources"]
     role = resources[f"{function.title()}Function"]["Properties"]["Role"]["Fn::GetAtt"][0]
     policies = (resources[each["Ref"]] for each in resources[role]["Properties"]["ManagedPolicyArns"])
     statements = (each for policy in policies for each in policy["Properties"]["PolicyDocument"]["Statement"])
-    return {action for statement in statements for action in statement["Action"]}
+    return any(action in each["Action"] and covers(each["Resource"], resource) for each in statements)
 
 
 @contextmanager
-def watching(endpoint: str, scratch: Path) -> Iterator[dict[str, str]]:
+def watching(endpoint: str, outputs: Mapping[str, str], scratch: Path) -> Iterator[dict[str, str]]:
     """Gives the settings for `cargo lambda watch`. It fails at its end if a role lacks a call that was made."""
-    calls: set[tuple[str, str]] = set()
+    calls: set[tuple[str, str, str]] = set()
 
     class Proxy(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["content-length"]))
             function = re.findall(r"app/(\w+)", self.headers["x-amz-user-agent"])[0]
-            calls.update((function, action) for action in actions_of(self.headers["x-amz-target"], json.loads(body)))
+            request = json.loads(body)
+            for action in actions_of(self.headers["x-amz-target"], request):
+                calls.add((function, action, resource_of(request, outputs)))
             relay(self, endpoint, dict(self.headers), body)
 
         def log_message(self, *_: object) -> None:
@@ -53,6 +72,6 @@ def watching(endpoint: str, scratch: Path) -> Iterator[dict[str, str]]:
     host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip().upper().replace("-", "_")
     with answering(Proxy) as url:
         yield {"AWS_ENDPOINT_URL": url, f"CARGO_TARGET_{host}_RUNNER": str(runner)}
-    refused = {(function, action) for function, action in calls if action not in granted(function)}
+    refused = {call for call in calls if not allows(*call)}
     if refused or not calls:
         raise AssertionError(f"of {len(calls)} kinds of call, the roles do not allow: {refused}")

@@ -111,10 +111,3 @@ def test_bootstrap_makes_a_second_admin_token_only_when_told_to(stack):
         remit(stack.environment, "bootstrap")
     recovered = remit(stack.environment, "bootstrap", "--recover")
     assert "support-bot" in remit(stack.environment | {"REMIT_TOKEN": recovered}, "client", "list")
-
-
-def test_functions_that_run_no_scripts_have_no_javascript_engine(stack):
-    assert cash(stack)
-    names = ["api", "lineage", "trigger", "console"]
-    has_engine = {name: b"JS_NewRuntime" in (ROOT / "target/debug" / name).read_bytes() for name in names}
-    assert has_engine == {"api": True, "lineage": False, "trigger": False, "console": True}

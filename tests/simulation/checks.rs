@@ -1,5 +1,6 @@
 //! The guarantees, held against what the table and the bank saw.
 
+use remit_authority::Operation;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use remit_engine::{Answer, Caller, Engine, Progress, Viewer};
 use remit_record::Record;
 use remit_record::execution::{Execution, ExecutionId, Outcome, Payload, Starter, Step};
 
-use crate::scenario::{Budgets, CLIENTS, FUNDS, LISTENER, Planned, Rule, TOOLS};
+use crate::scenario::{Budgets, CLIENTS, FUNDS, LISTENER, Planned, Rule, SERVER, TOOLS};
 use crate::world::{Effect, World, tag_in};
 
 /// An instance that meets no faults, and what the driver has asked for and been told.
@@ -29,7 +30,11 @@ pub struct Witness {
 }
 
 fn tag_of(step: &Step) -> Option<usize> {
-    if let Payload::Is(document) = &step.document { tag_in(document) } else { None }
+    if let Payload::Is(document) = &step.document {
+        tag_in(document, step.operation == Operation::Delete)
+    } else {
+        None
+    }
 }
 
 impl Witness {
@@ -145,7 +150,7 @@ impl Witness {
     }
 
     /// Each layer must have allowed it at some time since its invocation began, and within the age that authority may have.
-    fn check_chain(&mut self, effect: &Effect, step: &Step, Planned { amount, layers }: &Planned) {
+    fn check_chain(&mut self, effect: &Effect, step: &Step, Planned { amount, layers, is_void }: &Planned) {
         let oldest = step.at - limits::AUTHORITY_AGE;
         let during = (effect.during.0.max(oldest), effect.during.1);
         // Approval is for the first send. A request that may have been carried out is not held up by a later rule.
@@ -155,8 +160,12 @@ impl Witness {
             let history = &self.rules[layer];
             let place = |time| history.partition_point(|(since, _)| *since <= time);
             let held = |(from, to)| history[place(from).saturating_sub(1)..place(to)].iter().map(|(_, rule)| rule);
-            let allowed = held(during).any(|rule| rule.is_open && *amount <= rule.deny_above)
-                && (self.approved.contains(&effect.tag) || held(first).any(|rule| *amount <= rule.ask_above));
+            let allows = |rule: &Rule| if *is_void { !rule.allows_less } else { *amount <= rule.deny_above };
+            // A void is destructive, and what comes over MCP is untrusted.
+            let needs_nobody =
+                |rule: &Rule| if *is_void { !layers.contains(&SERVER) } else { *amount <= rule.ask_above };
+            let allowed = held(during).any(|rule| rule.is_open && allows(rule))
+                && (self.approved.contains(&effect.tag) || held(first).any(needs_nobody));
             self.require(allowed, || {
                 format!("an effect that its chain did not allow: payment {} of {amount}, by {layer}", effect.tag)
             });
@@ -181,8 +190,14 @@ impl Witness {
     }
 
     async fn check_ledger(&mut self, effects: &[Effect]) {
-        let posted: i64 =
-            effects.iter().filter(|effect| effect.is_posting).map(|effect| self.planned[effect.tag].amount).sum();
+        let sum = |kind| {
+            effects
+                .iter()
+                .filter(|effect| effect.kind == kind)
+                .map(|effect| self.planned[effect.tag].amount)
+                .sum::<i64>()
+        };
+        let posted = sum("posted") - sum("voided");
         let viewer = self.viewer().await;
         for (account, expected) in [("cash", FUNDS - posted), ("paid", posted), ("capital", FUNDS)] {
             let balance =
@@ -210,7 +225,7 @@ impl Witness {
                     && matches!(execution.opening().starter(), Some(Starter::Trigger { .. }))
             })
             .count();
-        let postings = effects.iter().filter(|effect| effect.is_posting).count();
+        let postings = effects.iter().filter(|effect| effect.kind == "posted").count();
         self.require(heard == postings * usize::from(self.has_listener), || {
             format!("accepted work lost: {postings} postings triggered {heard} executions")
         });

@@ -1,6 +1,7 @@
 //! One run: random moves under faults, and then calm until all the work is done. One instance runs at a time,
 //! up to its next commit or its end, so that the seed alone decides the order.
 
+use remit_authority::Operation;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -282,10 +283,10 @@ impl Driver {
             let (client, door, tool) = (
                 self.random.random_range(0..CLIENTS.len()),
                 *["invoke", "start", SERVER].choose(&mut self.random).unwrap(),
-                *TOOLS.choose(&mut self.random).unwrap(),
+                scenario::tool(&mut self.random),
             );
             let layers = if door == SERVER { vec![CLIENTS[client], SERVER, tool] } else { vec![CLIENTS[client], tool] };
-            let input = json!({"plan": scenario::plan(&mut self.random, &layers, &mut self.witness.planned)});
+            let input = scenario::input(&mut self.random, &layers, &mut self.witness.planned);
             let request = Request {
                 client,
                 door,
@@ -341,7 +342,7 @@ impl Driver {
     }
 
     async fn sweep(&mut self) {
-        self.invoke("sweep:".to_owned(), async |engine| engine.sweep().await.ok().and(None)).await;
+        self.invoke("sweep:".to_owned(), async |engine| engine.intake().sweep().await.ok().and(None)).await;
     }
 
     async fn pending(&self) -> Vec<Approval> {
@@ -361,7 +362,11 @@ impl Driver {
         let Some(approval) = self.pending().await.choose(&mut self.random).cloned() else { return };
         let (id, tag, admin) = (
             approval.review.id,
-            tag_in(&self.witness.viewer().await.document_of(&approval).await.unwrap()).unwrap(),
+            tag_in(
+                &self.witness.viewer().await.document_of(&approval).await.unwrap(),
+                approval.operation == Operation::Delete,
+            )
+            .unwrap(),
             self.witness.admin().await,
         );
         let (what, finding) = match approval.kind {

@@ -66,6 +66,7 @@ fn no_seed_breaks_a_guarantee() {
         for event in [
             "posted",
             "paid",
+            "voided",
             "crash",
             "reply lost",
             "landed late",

@@ -2,11 +2,13 @@
 
 use rand::Rng;
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
+use rand::seq::{IndexedRandom, IteratorRandom};
 use serde_json::{Value, json};
 
 pub const CLIENTS: [&str; 2] = ["ann", "bob"];
-pub const TOOLS: [&str; 3] = ["t0", "t1", "t2"];
+/// The last two have no script, and are one write to the connection that they are named for.
+pub const TOOLS: [&str; 5] = ["t0", "t1", "t2", "bank", "keyed"];
+const SCRIPTED: usize = 3;
 pub const SERVER: &str = "desk";
 pub const LISTENER: &str = "listener";
 /// What `cash`, which may not go below zero, begins with.
@@ -19,7 +21,8 @@ const SCRIPT: &str = r#"export default async ({plan}, remit) => {
   const deeds = {
     post, read: () => remit.ledger.balance("cash", "USD"), fail: () => { throw new Error("as planned") },
     bank: move => remit.external("bank.pay", move), keyed: move => remit.external("keyed.pay", move),
-    call: ({tool, plan}) => remit.call(tool, {plan}), start: ({tool, plan}) => remit.start(tool, {plan}),
+    call: ({tool, input}) => remit.call(tool, input), start: ({tool, input}) => remit.start(tool, input),
+    undo: async move => remit.ledger.void((await post(move)).transactionId),
   };
   for (const move of plan) try { await deeds[move.do](move) } catch (error) { if (!move.caught) throw error }
   return plan.length;
@@ -31,8 +34,8 @@ pub struct Rule {
     pub is_open: bool,
     pub deny_above: i64,
     pub ask_above: i64,
-    /// Whether a larger payment finds no ALLOW, in place of a DENY.
-    allows_less: bool,
+    /// Whether a larger payment finds no ALLOW, in place of a DENY. A void then finds none either.
+    pub allows_less: bool,
 }
 
 impl Rule {
@@ -47,6 +50,7 @@ impl Rule {
 pub struct Planned {
     pub amount: i64,
     pub layers: Vec<&'static str>,
+    pub is_void: bool,
 }
 
 /// The budgets of the first client and of the first tool.
@@ -62,6 +66,9 @@ pub fn layer(name: &str, rule: Rule, budgets: Budgets) -> Value {
     let mut definition = match name {
         _ if CLIENTS.contains(&name) => json!({"kind": "Client", "principal": name}),
         SERVER => json!({"kind": "McpServer", "name": name, "tools": TOOLS, "requireIntent": false}),
+        _ if TOOLS[SCRIPTED..].contains(&name) => {
+            json!({"kind": "Tool", "name": name, "operation": format!("{name}.pay")})
+        }
         _ => json!({"kind": "Tool", "name": name, "tools": TOOLS, "script": SCRIPT}),
     };
     let [allow, cap] = match rule.allows_less {
@@ -108,28 +115,39 @@ pub fn listener() -> Value {
     json!({"kind": "Tool", "name": LISTENER, "script": "export default () => 1", "triggers": [{"event": "transaction.posted"}], "policies": [everything()]})
 }
 
-/// What the last of `layers` is to do. Each payment's tag is its place in `planned`.
-pub fn plan(random: &mut StdRng, layers: &[&'static str], planned: &mut Vec<Planned>) -> Value {
+/// More often one with a script, so that trees grow deep.
+pub fn tool(random: &mut StdRng) -> &'static str {
+    let among = if random.random() { SCRIPTED } else { TOOLS.len() };
+    TOOLS[..among].choose(random).unwrap()
+}
+
+/// What the last of `layers` is to do. Each payment's tag is its place in `planned`, and its void's is the next.
+pub fn input(random: &mut StdRng, layers: &[&'static str], planned: &mut Vec<Planned>) -> Value {
+    if TOOLS[SCRIPTED..].contains(layers.last().unwrap()) {
+        return payment(random, layers, planned);
+    }
     let moves = (0..random.random_range(1..=3)).map(|_| {
-        let deeds = [
-            "post", "post", "post", "bank", "bank", "keyed", "keyed", "read", "fail", "call", "call", "call", "start",
-            "start",
-        ];
-        let deed = *deeds[..if layers.len() < 5 { deeds.len() } else { 9 }].choose(random).unwrap();
-        let mut step = json!({"do": deed, "caught": random.random_bool(0.7)});
-        match deed {
+        let deeds = "post post post undo bank bank keyed keyed read fail call call call start start".split(' ');
+        let deed = deeds.take(if layers.len() < 5 { usize::MAX } else { 10 }).choose(random).unwrap();
+        let mut step = match deed {
             "call" | "start" => {
-                let tool = *TOOLS.choose(random).unwrap();
-                (step["tool"], step["plan"]) = (tool.into(), plan(random, &[layers, &[tool]].concat(), planned));
+                let tool = tool(random);
+                json!({"tool": tool, "input": input(random, &[layers, &[tool]].concat(), planned)})
             }
-            "post" | "bank" | "keyed" => {
-                let amount = random.random_range(1..100);
-                (step["tag"], step["amount"]) = (planned.len().to_string().into(), amount.into());
-                planned.push(Planned { amount, layers: layers.to_vec() });
-            }
-            _ => {}
-        }
+            "read" | "fail" => json!({}),
+            _ => payment(random, layers, planned),
+        };
+        planned.extend(
+            planned.last().filter(|_| deed == "undo").map(|posting| Planned { is_void: true, ..posting.clone() }),
+        );
+        (step["do"], step["caught"]) = (deed.into(), random.random_bool(0.7).into());
         step
     });
-    moves.collect()
+    json!({"plan": moves.collect::<Value>()})
+}
+
+fn payment(random: &mut StdRng, layers: &[&'static str], planned: &mut Vec<Planned>) -> Value {
+    let (tag, amount) = (planned.len(), random.random_range(1..100));
+    planned.push(Planned { amount, layers: layers.to_vec(), is_void: false });
+    json!({"tag": tag.to_string(), "amount": amount})
 }

@@ -27,7 +27,8 @@ const BEGINNING: i64 = 1_893_542_400_000_000;
 /// Money that moved.
 pub struct Effect {
     pub tag: usize,
-    pub is_posting: bool,
+    /// `posted`, `voided` or `paid`.
+    pub kind: &'static str,
     /// When the invocation that made it began, and when it happened.
     pub during: (Time, Time),
     /// Whether the table held its step at that moment.
@@ -125,9 +126,10 @@ impl Answerer for Seat {
     }
 }
 
-/// The tag of a payment's step or posting.
-pub fn tag_in(document: &Value) -> Option<usize> {
-    document["description"].as_str().or(document["input"]["tag"].as_str())?.parse().ok()
+/// The tag of a payment's step or posting, or of its void.
+pub fn tag_in(document: &Value, is_void: bool) -> Option<usize> {
+    let tag: usize = document["description"].as_str().or(document["input"]["tag"].as_str())?.parse().ok()?;
+    Some(tag + usize::from(is_void))
 }
 
 impl Commit {
@@ -224,19 +226,29 @@ impl World {
             let steps = entry["events"].as_array().unwrap().iter().map(|event| &event["stepped"][1]);
             let effects =
                 steps.filter(|step| step["outcome"] == "dispatched" || step["outcome"].get("wrote").is_some());
-            facts.recorded.extend(effects.filter_map(|step| tag_in(&step["document"]["is"])));
+            facts
+                .recorded
+                .extend(effects.filter_map(|step| tag_in(&step["document"]["is"], step["operation"] == "DELETE")));
         }
-        for (_, transaction) in items.into_iter().filter(|(key, _)| key.starts_with("transaction#")) {
-            self.happen(&mut facts, tag_in(&transaction).unwrap(), true, began);
+        // A void writes the reversal, and the original again with a mark.
+        let is_original = |(key, item): &(String, Value)| key.starts_with("transaction#") && item["reverses"].is_null();
+        for (_, transaction) in items.into_iter().filter(is_original) {
+            let is_void = transaction["voidedBy"].is_string();
+            self.happen(
+                &mut facts,
+                tag_in(&transaction, is_void).unwrap(),
+                if is_void { "voided" } else { "posted" },
+                began,
+            );
         }
         (reply, trees)
     }
 
-    fn happen(&self, facts: &mut Facts, tag: usize, is_posting: bool, began: Time) {
-        facts.story.push(format!("{}: {tag}", if is_posting { "posted" } else { "paid" }));
+    fn happen(&self, facts: &mut Facts, tag: usize, kind: &'static str, began: Time) {
+        facts.story.push(format!("{kind}: {tag}"));
         facts.effects.push(Effect {
             tag,
-            is_posting,
+            kind,
             during: (began, self.clock().now()),
             was_on_record: facts.recorded.contains(&tag),
         });
@@ -254,9 +266,11 @@ impl World {
         };
         let key = sent.header("idempotency-key");
         if pays && (key.is_empty() || facts.keys.insert(key.to_owned())) {
-            let (tag, began) =
-                (tag_in(&json!({"input": serde_json::from_str::<Value>(&sent.body).unwrap()})).unwrap(), facts.began);
-            self.happen(&mut facts, tag, false, began);
+            let (tag, began) = (
+                tag_in(&json!({"input": serde_json::from_str::<Value>(&sent.body).unwrap()}), false).unwrap(),
+                facts.began,
+            );
+            self.happen(&mut facts, tag, "paid", began);
         }
         act
     }

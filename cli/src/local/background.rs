@@ -56,7 +56,7 @@ impl Background {
         tokio::spawn(async move {
             loop {
                 tokio::time::sleep(TICK).await;
-                report(engine.sweep().await);
+                report(engine.intake().sweep().await);
             }
         });
         Ok(())

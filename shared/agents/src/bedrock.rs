@@ -5,9 +5,8 @@ use std::time::SystemTime;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4::SigningParams;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use remit_base::{Code, Error, Result};
-use remit_connections::Confidences;
+use remit_connections::{Confidences, escape};
 use remit_record::action::model::Model;
 use remit_record::execution::Usage;
 use remit_store::SdkConfig;
@@ -16,9 +15,6 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::{Message, Prompt, Reply, ToolCall, ToolResult};
-
-/// A model's id may be an ARN, which is one segment of the path all the same.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 pub fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Value) {
     // Only some models take a result's `status`, and an error says that it is one.
@@ -35,7 +31,8 @@ pub fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Valu
         let specs = prompt.tools.iter().map(|tool| json!({"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.input_schema}}));
         body["toolConfig"]["tools"] = specs.map(|spec| json!({"toolSpec": spec})).collect();
     }
-    (format!("{}/model/{}/converse", model.url.trim_end_matches('/'), utf8_percent_encode(&model.name, RESERVED)), body)
+    // A model's id may be an ARN, which is one segment of the path all the same.
+    (format!("{}/model/{}/converse", model.url.trim_end_matches('/'), escape(&model.name)), body)
 }
 
 /// The headers of Signature Version 4.

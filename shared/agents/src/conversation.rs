@@ -111,14 +111,11 @@ impl ToolCall {
         self.input().unwrap_or_else(|_| json!({}))
     }
 
-    /// The outcome as data: JSON under a key of Remit's, so that no text in it stands by itself. An error's
-    /// detail names policies, and is left out.
+    /// The outcome as data: JSON under a key of Remit's, so that no text in it stands by itself.
     pub fn answer(&self, outcome: &Result<Value>) -> ToolResult {
         let mut content = match outcome {
             Ok(result) => json!({"result": result}).to_string(),
-            Err(error) => {
-                json!({"error": {"code": error.code, "message": error.message, "hint": error.hint}}).to_string()
-            }
+            Err(error) => json!({"error": error.for_agents()}).to_string(),
         };
         // A skill is read whole, and has a limit of its own.
         if content.len() > limits::SHOWN_BYTES && self.name != remit_record::action::SKILL_TOOL {

@@ -1,5 +1,6 @@
 //! One request to a model's server, and what its answer means.
 
+use remit_record::outbound;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,11 +76,9 @@ impl Models {
                 retry_after: (model.location == Location::Provider && !cause.is_timeout()).then_some(Duration::ZERO),
             }
         };
-        let (mut response, mut bytes) = (request.body(body).send().await.map_err(silent)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(silent)? {
-            bytes.extend(chunk);
-            limits::check_size("the model's reply", bytes.len(), limits::PAYLOAD_BYTES)?;
-        }
+        let mut response = request.body(body).send().await.map_err(silent)?;
+        let bytes = outbound::body(&mut response).await.map_err(silent)?;
+        let bytes = bytes.ok_or_else(|| limits::too_large("the model's reply", limits::PAYLOAD_BYTES))?;
         let (status, text) = (response.status().as_u16(), confidences.hide(&String::from_utf8_lossy(&bytes)));
         // An escape can spell a key in a way that only decoding shows.
         if serde_json::from_str::<Value>(&text)

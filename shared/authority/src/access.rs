@@ -1,5 +1,6 @@
 //! What is asked for, who asks, and the proof that the chain allowed it.
 
+use crate::resource;
 use remit_base::{Error, Result, words};
 use serde::Serialize;
 use serde_json::Value;
@@ -43,12 +44,35 @@ pub struct Access {
 
 impl Access {
     pub fn new(operation: Operation, resource: impl Into<String>, document: Value) -> Self {
-        Self { operation, resource: resource.into(), document, destructive: false }
+        let resource = resource.into();
+        let is_money = resource == resource::TRANSACTION || resource::operation_in(&resource).is_some();
+        Self { operation, resource, document, destructive: operation == Operation::Delete && is_money }
     }
 
+    /// Of anything of this resource, for asking whether a list of it could be shown at all.
+    pub fn to_any(operation: Operation, resource: &str) -> Self {
+        Self::new(operation, resource, Value::Null)
+    }
+
+    /// Whether its document, or a call's arguments, are not known yet.
+    pub fn is_partial(&self) -> bool {
+        self.document.is_null() || (self.operation == Operation::Invoke && self.document.get("input").is_none())
+    }
+
+    /// The action that it invokes.
+    pub fn callee(&self) -> Option<&str> {
+        resource::action_in(&self.resource).filter(|_| self.operation == Operation::Invoke)
+    }
+
+    /// A field of the document, such as `amount`.
+    pub fn text(&self, field: &str) -> Option<String> {
+        self.document[field].as_str().map(str::to_owned)
+    }
+
+    /// For what a definition marks so. A DELETE in the ledger or an outside system always is.
     #[must_use]
-    pub fn destructive(self, destructive: bool) -> Self {
-        Self { destructive, ..self }
+    pub fn destructive(self, marked: bool) -> Self {
+        Self { destructive: self.destructive || marked, ..self }
     }
 }
 

@@ -80,6 +80,13 @@ pub struct Allowance {
     pub limit: Decimal,
 }
 
+impl Allowance {
+    /// None, when its limit has been lowered below what is used.
+    pub fn left(&self, used: Decimal) -> Decimal {
+        (self.limit - used.min(self.limit)).normalize()
+    }
+}
+
 /// What a write would take from an allowance.
 pub struct Charge {
     pub allowance: Allowance,

@@ -98,6 +98,11 @@ impl Chain {
         Ruling { decision, permit }
     }
 
+    /// Foresees an access that lacks its document or a call's arguments, and decides any other as a step.
+    pub fn consider(&self, access: &Access, listed: bool, now: Time) -> Decision {
+        self.judge(access, now, Mode { listed, foreseeing: access.is_partial() })
+    }
+
     /// For an agent's use of its own model and memory, which no policy governs. Only a closed layer stops that.
     pub fn closed_layers(&self, access: &Access, now: Time) -> Decision {
         let mut decision = self.judge(access, now, Mode::default());
@@ -125,7 +130,7 @@ impl Chain {
 
     /// The caller's own allowances, each with its budget's name. One whose `per` cannot be evaluated has none.
     pub fn allowances(&self, now: Time) -> Result<Vec<(&str, Allowance)>> {
-        let (access, mut all) = (Access::new(crate::Operation::Select, "", serde_json::Value::Null), Vec::new());
+        let (access, mut all) = (Access::to_any(crate::Operation::Select, ""), Vec::new());
         let facts = Facts::new(&self.auth, self.origin, &access, now, false);
         for (layer, budget) in
             self.layers.iter().take(1).flat_map(|layer| layer.budgets.iter().map(move |budget| (layer, budget)))

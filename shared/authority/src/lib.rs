@@ -1,6 +1,6 @@
 //! Policies, the chain of layers and the decision. Pure: no I/O and no async.
 //!
-//! [`Chain::decide`] is the only source of a [`Permit`], and governed data is read and written only
+//! A [`Chain`] is the only source of a [`Permit`], and governed data is read and written only
 //! with one.
 
 mod access;

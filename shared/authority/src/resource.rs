@@ -55,6 +55,16 @@ pub fn external(connection: &str, operation: &str) -> String {
     format!("{EXTERNAL}.{connection}.{operation}")
 }
 
+/// The action's name.
+pub fn action_in(resource: &str) -> Option<&str> {
+    resource.strip_prefix(ACTIONS)?.strip_prefix('.')
+}
+
+/// The connection's name and the operation's.
+pub fn operation_in(resource: &str) -> Option<(&str, &str)> {
+    resource.strip_prefix(EXTERNAL)?.strip_prefix('.')?.split_once('.')
+}
+
 pub fn is_name_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-'
 }

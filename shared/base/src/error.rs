@@ -99,6 +99,11 @@ impl Error {
         Self::new(Code::InvalidDefinition, message)
     }
 
+    /// Refuses a definition with the first of these faults that it has.
+    pub fn first_fault<const N: usize>(faults: [(bool, &str); N]) -> Result<()> {
+        faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Self::invalid_definition(fault)))
+    }
+
     pub fn internal(message: impl Display) -> Self {
         Self::new(Code::Internal, message)
     }
@@ -127,6 +132,11 @@ impl Error {
     /// Whether Remit failed, and not the request: such an error says nothing about the work asked for.
     pub fn is_outage(&self) -> bool {
         matches!(self.code, Code::Unavailable | Code::OutcomeUnknown | Code::Internal)
+    }
+
+    /// As a script, a model or an MCP client is told it. The detail names policies, and is left out.
+    pub fn for_agents(&self) -> serde_json::Value {
+        serde_json::json!({"code": self.code, "message": self.message, "hint": self.hint})
     }
 
     /// The message with its detail.

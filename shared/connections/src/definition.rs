@@ -151,7 +151,8 @@ impl Operation {
             (Kind::Mcp, _) if is_http => Some("`method`, `path`, `encoding` and `query` are for HTTP connections"),
             (Kind::Mcp, _) => self.digest.is_none().then_some("it needs the `digest` that `remit import mcp` writes"),
         };
-        let faults = [
+        Error::first_fault([
+            (fault.is_some(), fault.unwrap_or_default()),
             (
                 self.read_only && !matches!(self.method, None | Some(Method::Get | Method::Post)),
                 "only a POST or an MCP tool can be `readOnly`",
@@ -159,10 +160,7 @@ impl Operation {
             (self.amount.is_some() != self.currency.is_some(), "`amount` and `currency` go together"),
             (self.minor_units && self.amount.is_none(), "`minorUnits` needs an `amount`"),
             (self.unique_by.is_some() && self.operation() == authority::Operation::Select, "`uniqueBy` is for writes"),
-        ];
-        if let Some(fault) = fault.or(faults.iter().find(|(found, _)| *found).map(|(_, fault)| *fault)) {
-            return Err(Error::invalid_definition(fault));
-        }
+        ])?;
         for (key, formula) in [("amount", &self.amount), ("currency", &self.currency), ("uniqueBy", &self.unique_by)] {
             formula
                 .iter()

@@ -1,6 +1,7 @@
 //! One HTTP request, and what its answer proves.
 
 use remit_base::{Code, Error, json, limits, text};
+use remit_record::outbound;
 use reqwest::{RequestBuilder, Response};
 use serde_json::Value;
 
@@ -37,18 +38,10 @@ pub(crate) async fn send(request: RequestBuilder) -> Result<Response, Reply> {
 
 /// JSON where it is that, and text otherwise.
 pub(crate) async fn body(mut response: Response) -> Result<Value, Reply> {
-    let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|_| unclear("the upstream's answer broke off"))? {
-        bytes.extend(chunk);
-        if bytes.len() > limits::PAYLOAD_BYTES {
-            return Err(too_large());
-        }
-    }
+    let bytes = outbound::body(&mut response).await.map_err(|_| unclear("the upstream's answer broke off"))?;
+    let limit = || unclear(format!("the upstream's answer is over the limit of {}", text::size(limits::PAYLOAD_BYTES)));
+    let bytes = bytes.ok_or_else(limit)?;
     Ok(if bytes.is_empty() { Value::Null } else { json::parse_loosely(&String::from_utf8_lossy(&bytes)) })
-}
-
-pub(crate) fn too_large() -> Reply {
-    unclear(format!("the upstream's answer is over the limit of {}", text::size(limits::PAYLOAD_BYTES)))
 }
 
 pub(crate) async fn plain(request: RequestBuilder) -> Reply {

@@ -13,6 +13,7 @@ mod secrets;
 mod send;
 
 pub use definition::{Connection, Kind, Operation};
+pub use encode::escape;
 pub use exchange::Reply;
 pub use request::Request;
 pub use secrets::{Confidences, Secret, Secrets, SecretsManager};

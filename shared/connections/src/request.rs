@@ -79,9 +79,8 @@ impl Request {
         for (key, value) in [("amount", amount), ("currency", currency)] {
             value.into_iter().for_each(|value| document[key] = value.into());
         }
-        let operation = self.operation.operation();
-        Access::new(operation, resource::external(self.connection.name(), &self.name), document)
-            .destructive(self.operation.destructive || operation == authority::Operation::Delete)
+        let resource = resource::external(self.connection.name(), &self.name);
+        Access::new(self.operation.operation(), resource, document).destructive(self.operation.destructive)
     }
 
     pub fn is_write(&self) -> bool {

@@ -125,14 +125,14 @@ pub fn deed(operation: &Operation, on: &str) -> String {
         (Operation::Update, _) if on.starts_with(resource::SESSIONS) => format!("Send an input to {last}"),
         (Operation::Delete, _) if on.starts_with(resource::SESSIONS) => format!("Close a session with {last}"),
         (Operation::Invoke, _) if on.starts_with(resource::ACTIONS) => format!("Run {last}"),
-        _ => match on.split('.').collect::<Vec<_>>()[..] {
-            [resource::EXTERNAL, connection, name] => match operation {
+        _ => match resource::operation_in(on) {
+            Some((connection, name)) => match operation {
                 Operation::Select => format!("Read {name} from {connection}"),
                 Operation::Update => format!("Change {name} at {connection}"),
                 Operation::Delete => format!("Delete {name} at {connection}"),
                 Operation::Insert | Operation::Invoke => format!("Send {name} to {connection}"),
             },
-            _ => format!("{} {last}", plain(operation.as_str())),
+            None => format!("{} {last}", plain(operation.as_str())),
         },
     }
 }

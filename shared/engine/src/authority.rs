@@ -1,10 +1,11 @@
 //! Resolved authority: the present policies of a credential's client and of some actions, read in one
 //! round. It is never stored, so nothing can run on an old copy.
 
+use remit_connections::Connection;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use remit_authority::{Auth, Chain, Layer, Origin};
+use remit_authority::{Auth, Chain, Layer, Origin, resource};
 use remit_base::{Code, Error, Result, Time, limits, text};
 use remit_record::action::{Action, Kind};
 use remit_record::credential::{Credential, Issuer, Scope, Source, Token};
@@ -13,6 +14,7 @@ use remit_record::{Client, Heads, Noun, Record, Version};
 use remit_store::{Items, Key};
 
 pub(crate) const NO_CLIENT: &str = "no client is defined for it";
+const REVOKED_TOKEN: &str = "the token is revoked";
 
 pub(crate) struct Authority {
     pub caller: Layer,
@@ -25,12 +27,28 @@ pub(crate) struct Authority {
     /// In a replay, the replayer's layer alone. It leads the chain.
     replayer: Option<Chain>,
     actions: HashMap<String, Arc<Version<Action>>>,
+    /// Those that the actions' `operation`s were last seen to name. Reading them here saves a round.
+    connections: Vec<Arc<Version<Connection>>>,
     loaded: Time,
 }
 
 impl Authority {
-    /// Also reads the `extra` keys, which saves a round.
-    pub async fn load(
+    /// For a request that has just come in. It also reads the `extra` keys, which saves a round.
+    pub async fn of_request(
+        record: &Record,
+        credential: &Credential,
+        origin: Origin,
+        actions: &[&str],
+        extra: impl IntoIterator<Item = Key>,
+    ) -> Result<(Self, Items)> {
+        let (authority, items) = Self::load(record, credential, origin, actions, extra).await?;
+        if authority.caller.closed == Some(REVOKED_TOKEN) {
+            return Err(Error::new(Code::Unauthenticated, REVOKED_TOKEN));
+        }
+        Ok((authority, items))
+    }
+
+    async fn load(
         record: &Record,
         credential: &Credential,
         origin: Origin,
@@ -43,19 +61,26 @@ impl Authority {
             Source::Issuer(url) => vec![Issuer::head(url), Client::head(url)],
             Source::Action(name) => vec![Action::head(name)],
         };
+        let connection = |action: &&str| {
+            let seen = record.exempt().last_seen::<Action>(action)?;
+            Some(seen.definition.operation.as_ref()?.split_once('.')?.0.to_owned())
+        };
+        let connections: Vec<String> = actions.iter().filter_map(connection).collect();
         let keys = source
             .into_iter()
             .chain([Client::head(&credential.subject)])
-            .chain(actions.iter().map(|name| Action::head(name)));
+            .chain(actions.iter().map(|name| Action::head(name)))
+            .chain(connections.iter().map(|name| Connection::head(name)));
         let heads = record.exempt().heads(keys.chain(extra).collect::<Vec<_>>()).await?;
 
-        let caller = caller_layer(&heads, credential).await?;
-
-        let mut found = HashMap::new();
+        let mut authority = Self::of(credential, origin, caller_layer(&heads, credential).await?, loaded);
         for name in actions {
-            found.extend(heads.latest::<Action>(name).await?.map(|action| ((*name).to_owned(), action)));
+            authority.learn(heads.latest(name).await?);
         }
-        Ok((Self { actions: found, ..Self::of(credential, origin, caller, loaded) }, heads.items))
+        for name in &connections {
+            authority.connections.extend(heads.latest(name).await?);
+        }
+        Ok((authority, heads.items))
     }
 
     /// Refuses everything, until the real one has been read.
@@ -68,19 +93,39 @@ impl Authority {
         )
     }
 
-    fn of(credential: &Credential, origin: Origin, caller: Layer, loaded: Time) -> Self {
+    /// With the caller's layer, and no action's yet.
+    pub fn of(credential: &Credential, origin: Origin, caller: Layer, loaded: Time) -> Self {
         let has_caller = !matches!(credential.source, Source::Action(_));
         let principal = if has_caller { caller.name.clone() } else { credential.subject.clone() };
         let auth = Auth { principal, subject: credential.subject.clone(), claims: credential.claims.clone() };
+        Self { has_caller, ..Self::of_client(auth, origin, caller, loaded) }
+    }
+
+    pub fn of_client(auth: Auth, origin: Origin, caller: Layer, loaded: Time) -> Self {
         Self {
             root: Chain::new(auth, origin, caller.clone()),
             caller,
-            has_caller,
+            has_caller: true,
             adopter: None,
             replayer: None,
             actions: HashMap::new(),
+            connections: Vec::new(),
             loaded,
         }
+    }
+
+    pub fn learn(&mut self, action: Option<Arc<Version<Action>>>) {
+        self.actions.extend(action.map(|action| (action.name().to_owned(), action)));
+    }
+
+    /// The person whose authority that is has taken the work on.
+    pub fn adopt(&mut self, adopter: &Self) {
+        self.adopter = Some(adopter.as_guest());
+    }
+
+    /// A connection, if it was read along with the actions and that was just now.
+    pub fn connection(&self, name: &str, now: Time) -> Option<Arc<Version<Connection>>> {
+        self.connections.iter().find(|connection| connection.name() == name && !self.is_stale(now)).cloned()
     }
 
     /// The latest version of one of the actions that were asked for.
@@ -96,7 +141,7 @@ impl Authority {
         };
         let mut authority = load(opening.acting(), actions).await?;
         if let Some(adopter) = journal.adopter() {
-            authority.adopter = Some(load(adopter, &[]).await?.as_guest());
+            authority.adopt(&load(adopter, &[]).await?);
         }
         if let Some(sender) = &opening.sender {
             let layer = load(sender, &[]).await?.caller;
@@ -128,24 +173,42 @@ impl Authority {
     /// A frame that its caller no longer lists refuses everything: its author is no longer held to the
     /// rules for editing what that caller runs.
     pub fn starters_chain(&self, stack: &[String]) -> Chain {
-        let layer = |(depth, name): (usize, &String)| {
-            let caller = depth.checked_sub(1).map(|above| self.action(&stack[above]));
-            match self.action(name) {
+        let mut chain = self.root.clone();
+        for (depth, name) in stack.iter().enumerate() {
+            let action = self.action(name);
+            let layer = match action {
                 None => closed(name, "the action does not exist"),
-                Some(action)
-                    if caller.is_some_and(|caller| caller.is_none_or(|caller| !caller.definition.lists(name))) =>
-                {
+                Some(action) if self.require_listed(&stack[..depth], name).is_err() => {
                     Layer { closed: Some("its caller no longer lists it"), ..action.layer() }
                 }
                 Some(action) => action.layer(),
+            };
+            // With no caller, the first action's layer is there already.
+            if depth > 0 || self.has_caller {
+                chain = chain.with(layer);
             }
-        };
-        // With no caller, the first action's layer is there already.
-        let frames = stack
-            .iter()
-            .enumerate()
-            .map(|frame| (self.action(frame.1), Some(layer(frame)).filter(|_| frame.0 > 0 || self.has_caller)));
-        frames.fold(self.root.clone(), |chain, (action, layer)| through(chain, action, layer))
+            // Whatever happens in an agent's frame is a model's choice.
+            if action.is_some_and(|action| action.definition.kind == Kind::Agent) {
+                chain = chain.distrusted();
+            }
+        }
+        chain
+    }
+
+    /// Nothing is above a root that a client calls, so nothing has to list it.
+    pub fn require_listed(&self, stack: &[String], callee: &str) -> Result<()> {
+        match stack.last() {
+            Some(caller) if self.action(caller).is_none_or(|caller| !caller.definition.lists(callee)) => {
+                Err(not_listed(caller, callee))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether being listed stands in for an ALLOW of a call from this stack. Work with no caller has nobody whose
+    /// ALLOW it could need.
+    pub fn needs_no_allow(&self, stack: &[String]) -> bool {
+        !stack.is_empty() || !self.has_caller
     }
 
     pub fn is_stale(&self, now: Time) -> bool {
@@ -153,10 +216,11 @@ impl Authority {
     }
 }
 
-/// The chain within a frame. Whatever happens in an agent's is a model's choice.
-pub(crate) fn through(chain: Chain, action: Option<&Arc<Version<Action>>>, layer: Option<Layer>) -> Chain {
-    let chain = layer.into_iter().fold(chain, Chain::with);
-    if action.is_some_and(|action| action.definition.kind == Kind::Agent) { chain.distrusted() } else { chain }
+pub(crate) fn not_listed(caller: &str, callee: &str) -> Error {
+    let resource = resource::action(&text::cut(callee, 2 * limits::NAME_BYTES));
+    let error =
+        Error::new(Code::AccessDenied, format!("INVOKE on {resource} is denied in layer {}", text::quote(caller)));
+    error.detail("it is not among that action's `tools`")
 }
 
 /// The chain of work that this action's own trigger or schedule would begin.
@@ -176,10 +240,14 @@ async fn caller_layer(heads: &Heads<'_>, credential: &Credential) -> Result<Laye
             return Ok(Layer { closed: layer.closed.or(lapse), ..layer });
         }
         Source::Token(id) => {
-            let token = heads.latest::<Token>(id).await?.filter(|token| !token.is_deleted());
-            let current = token
-                .is_some_and(|token| own.as_ref().is_none_or(|client| client.since == token.definition.client_since));
-            (own, (!current).then_some("the token is revoked"))
+            let lapse = match heads.latest::<Token>(id).await?.filter(|token| !token.is_deleted()) {
+                None => Some(REVOKED_TOKEN),
+                Some(token) if own.as_ref().is_some_and(|client| client.since != token.definition.client_since) => {
+                    Some("the token is from before its client was revoked")
+                }
+                Some(_) => None,
+            };
+            (own, lapse)
         }
         Source::Issuer(url) => {
             let lapse = match heads.latest::<Issuer>(url).await?.filter(|issuer| !issuer.is_deleted()) {

@@ -4,20 +4,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use remit_authority::{
-    Access, Auth, Budget, Chain, Charge, Decision, Layer, LayerVerdict, Operation, Verdict, resource,
-};
+use remit_authority::{Access, Budget, Charge, Decision, Layer, LayerVerdict, Operation, Verdict, resource};
 use remit_base::{Code, Error, Result, words};
 use remit_connections::{Connection, Request};
-use remit_record::action::{Action, Kind};
+use remit_record::action::Action;
 use remit_record::credential::{Credential, Source};
-use remit_record::execution::{Execution, Outcome, Starter, Step};
+use remit_record::execution::{Execution, Opening, Outcome, Starter, Step};
 use remit_record::{Client, Noun, State, Version, context};
 use remit_store::Key;
-use serde_json::Value;
 
-use crate::authority::{NO_CLIENT, client_layer, through};
-use crate::run::call::not_listed;
+use crate::authority::{Authority, NO_CLIENT, client_layer, not_listed};
 use crate::{Definition, Viewer};
 
 words! {
@@ -93,7 +89,7 @@ fn ruled(decision: &Decision, access: &Access) -> (Ruled, Option<Error>) {
 
 /// The action that an INVOKE is on.
 fn callee(step: &Step) -> Option<&str> {
-    step.resource.strip_prefix(resource::ACTIONS)?.strip_prefix('.').filter(|_| step.operation == Operation::Invoke)
+    resource::action_in(&step.resource).filter(|_| step.operation == Operation::Invoke)
 }
 
 /// Whether definitions decided it. They did not if a credential had lapsed, an action was disabled, or no policy governs it.
@@ -108,7 +104,7 @@ fn was_decided(step: &Step, stack: &[String]) -> bool {
         Outcome::Denied(error) if step.decision.layers.is_empty() => unlisted.as_ref() == Some(&error.message),
         Outcome::Denied(error)
             if error.code == Code::AccessDenied
-                && step.decision.refusal(&Access::new(step.operation, "", Value::Null)).is_none() =>
+                && step.decision.refusal(&Access::to_any(step.operation, "")).is_none() =>
         {
             false
         }
@@ -118,9 +114,7 @@ fn was_decided(step: &Step, stack: &[String]) -> bool {
 
 impl<'a> Backtest<'a> {
     pub fn new(viewer: &'a Viewer, definitions: Vec<Definition>) -> Result<Self> {
-        let everything =
-            viewer.chain.decide(&Access::new(Operation::Select, resource::EXECUTION, Value::Null), viewer.now());
-        everything.permit.map_err(|refusal| {
+        viewer.require_every_execution().map_err(|refusal| {
             refusal.hint("A backtest takes the right to read every execution, or it could miss a change.")
         })?;
         let mut backtest = Self {
@@ -171,33 +165,27 @@ impl<'a> Backtest<'a> {
             } else {
                 ruled(&step.decision, &access).0
             };
-            let document = access.document.clone();
-            let (access, chain) = match (
-                self.as_defined(step, stack, access.clone()).await?,
-                self.chain(execution, step, stack).await?,
-            ) {
-                (Ok(access), Ok(chain)) => (access, chain),
-                (Err(cause), _) | (_, Err(cause)) => {
+            let (document, authority) = (access.document.clone(), self.authority(execution, step, stack).await?);
+            let access = match self.as_defined(&authority, stack, access.clone()).await? {
+                Ok(access) => access,
+                Err(cause) => {
+                    let (would, cause, charges) = (Ruled::Denied, Some(cause), Vec::new());
                     retrials.push(Retrial {
                         step: number,
                         access,
                         was,
-                        would: Ruled::Denied,
-                        cause: Some(cause),
-                        charges: Vec::new(),
+                        would,
+                        cause,
+                        charges,
                         meets_new_budgets: false,
                     });
                     continue;
                 }
             };
-            let listed = callee(step).is_some() && (!stack.is_empty() || !opening.has_caller());
-            let is_partial =
-                access.document.is_null() || (callee(step).is_some() && access.document.get("input").is_none());
-            let mut decision = if is_partial {
-                chain.foresee(&access, listed, step.at)
-            } else {
-                chain.decide_step(&access, listed, step.at).decision
-            };
+
+            let (chain, listed) =
+                (authority.chain(stack), access.callee().is_some() && authority.needs_no_allow(stack));
+            let mut decision = chain.consider(&access, listed, step.at);
             decision.layers.extend(server_flags.iter().cloned());
             let (mut would, mut cause) = ruled(&decision, &access);
             if would == Ruled::NeedsApproval && execution.beginning().action == context::SERVER {
@@ -205,7 +193,7 @@ impl<'a> Backtest<'a> {
             }
             // A server's flags hold the call of its tool, and not the request.
             if is_entry && execution.mcp_request().is_some() {
-                server_flags = decision.flags().filter(|_| !is_partial).cloned().collect();
+                server_flags = decision.flags().filter(|_| !access.is_partial()).cloned().collect();
                 [was, would] = [was, would].map(|ruled| if ruled == Ruled::Denied { ruled } else { Ruled::Allowed });
             }
             let takes_a_share =
@@ -246,63 +234,39 @@ impl<'a> Backtest<'a> {
     }
 
     /// The access as the definitions would describe it, or why they leave no way to it.
-    async fn as_defined(&mut self, step: &Step, stack: &[String], access: Access) -> Result<Result<Access>> {
-        if let Some(name) = callee(step) {
-            if let Some(caller) = stack.last()
-                && self.actions.get(self.viewer, caller).await?.is_none_or(|caller| !caller.definition.lists(name))
-            {
-                return Ok(Err(not_listed(caller, name)));
-            }
+    async fn as_defined(&mut self, authority: &Authority, stack: &[String], access: Access) -> Result<Result<Access>> {
+        if let Some(name) = access.callee() {
             let action = self.actions.get(self.viewer, name).await?.ok_or_else(|| Action::not_found(name));
-            return Ok(action.map(|action| {
-                access.destructive(action.definition.destructive && action.definition.kind != Kind::McpServer)
-            }));
+            let action = authority.require_listed(stack, name).and(action);
+            return Ok(action.map(|action| access.destructive(action.definition.destructive)));
         }
-        if let [resource::EXTERNAL, name, operation] = step.resource.split('.').collect::<Vec<_>>()[..] {
-            let connection = self.connections.get(self.viewer, name).await?.ok_or_else(|| Connection::not_found(name));
-            return Ok(connection
-                .and_then(|connection| Request::new(connection, operation, &access.document["input"]))
-                .map(|request| request.access()));
-        }
-        Ok(Ok(access.destructive(step.operation == Operation::Delete && step.resource == resource::TRANSACTION)))
+        let Some((name, operation)) = resource::operation_in(&access.resource) else { return Ok(Ok(access)) };
+        let connection = self.connections.get(self.viewer, name).await?.ok_or_else(|| Connection::not_found(name));
+        let request = connection.and_then(|connection| Request::new(connection, operation, &access.document["input"]));
+        Ok(request.map(|request| request.access()))
     }
 
-    async fn chain(&mut self, execution: &Execution, step: &Step, stack: &[String]) -> Result<Result<Chain>> {
-        let opening = execution.opening();
-        let auth = |principal: &str, of: &Credential| Auth {
-            principal: principal.to_owned(),
-            subject: of.subject.clone(),
-            claims: of.claims.clone(),
-        };
-        let mut chain = match &opening.credential.source {
-            Source::Action(name) => {
-                let Some(action) = self.actions.get(self.viewer, name).await? else {
-                    return Ok(Err(Action::not_found(name)));
-                };
-                Chain::new(auth(&opening.principal, &opening.credential), opening.origin, action.layer())
-            }
-            _ => {
-                let layer = self.layer_of(&opening.credential).await?;
-                Chain::new(auth(&layer.name, &opening.credential), opening.origin, layer)
-            }
-        };
-        for (depth, name) in stack.iter().enumerate() {
-            let Some(action) = self.actions.get(self.viewer, name).await? else {
-                return Ok(Err(Action::not_found(name)));
-            };
-            chain = through(chain, Some(&action), Some(action.layer()).filter(|_| depth > 0 || opening.has_caller()));
+    /// What the step's invocation would have read.
+    async fn authority(&mut self, execution: &Execution, step: &Step, stack: &[String]) -> Result<Authority> {
+        let Opening { credential, origin, .. } = execution.opening();
+        let mut authority = Authority::of(credential, *origin, self.layer_of(credential).await?, step.at);
+        for name in stack {
+            authority.learn(self.actions.get(self.viewer, name).await?);
         }
         if let Some(adopter) = execution.adopter() {
             let layer = self.layer_of(adopter).await?;
             // Only the steps after they took the work on.
             if step.decision.layers.iter().skip(1).any(|verdict| verdict.layer == layer.name) {
-                chain = chain.with(Layer { auth: Some(auth(&layer.name, adopter)), ..layer });
+                authority.adopt(&Authority::of(adopter, *origin, layer, step.at));
             }
         }
-        Ok(Ok(chain))
+        Ok(authority)
     }
 
     async fn layer_of(&mut self, credential: &Credential) -> Result<Layer> {
+        if let Source::Action(name) = &credential.source {
+            return Ok(self.actions.get(self.viewer, name).await?.ok_or_else(|| Action::not_found(name))?.layer());
+        }
         let client = match (self.clients.get(self.viewer, &credential.subject).await?, &credential.source) {
             (None, Source::Issuer(url)) => self.clients.get(self.viewer, url).await?,
             (own, _) => own,

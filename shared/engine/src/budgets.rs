@@ -1,7 +1,7 @@
 //! What has been used of each budget. A counter goes up in the same transaction as the write that it
 //! counts, on the condition that it stays within the limit.
 
-use remit_authority::{Access, Allowance, Budget, Charge, Operation, resource};
+use remit_authority::{Allowance, Budget, Charge};
 use remit_base::{Error, Result, limits, text};
 use remit_store::{Key, Write};
 use rust_decimal::Decimal;
@@ -65,7 +65,7 @@ impl Viewer {
     /// say who has been at work, so they are only for someone who may read every execution.
     pub async fn usage_of_each(&self, principal: &str, budget: &Budget) -> Result<Option<Vec<(Allowance, Decimal)>>> {
         let allowances = budget.allowances(principal, None, self.now())?;
-        let reads_all = self.may(&Access::new(Operation::Select, resource::EXECUTION, serde_json::Value::Null));
+        let reads_all = self.require_every_execution().is_ok();
         let Some(first) = allowances.first().filter(|_| reads_all) else { return Ok(None) };
         let counters = self.reader.record.exempt().counters(&partition(first), limits::PAGE_NODES).await?;
         let usage = counters.into_iter().filter_map(|(sort, used)| {

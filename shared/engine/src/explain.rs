@@ -1,14 +1,14 @@
 //! Answers "would this principal be allowed this, through these actions?" without doing it.
 
-use remit_authority::{Access, Auth, Chain, Decision, Operation, Origin, resource};
+use remit_authority::{Access, Auth, Decision, Operation, Origin, resource};
 use remit_base::{Error, Result, limits};
 use remit_record::Noun;
 use remit_record::action::{self, Action, Kind};
 use serde_json::Value;
 
 use crate::Viewer;
-use crate::authority::client_layer;
-use crate::run::call::{not_listed, require_active};
+use crate::authority::{Authority, client_layer};
+use crate::run::call::require_active;
 
 pub struct Question {
     /// A client's principal, or a person's `<iss>#<sub>`.
@@ -38,49 +38,40 @@ impl Viewer {
         let Question { principal, claims, origin, mut through, mut input, operation, resource, document } = question;
         limits::check_count("actions in a call stack", through.len(), limits::CALL_DEPTH)?;
         resource::check(&resource)?;
-        let called = resource
-            .strip_prefix(resource::ACTIONS)
-            .and_then(|rest| rest.strip_prefix('.'))
-            .filter(|_| operation == Operation::Invoke);
-        if let Some(called) = called {
-            through.push(called.to_owned());
-            input = input.or_else(|| document.get("input").cloned());
+        let access = Access::new(operation, resource, document);
+        if let Some(callee) = access.callee() {
+            through.push(callee.to_owned());
+            input = input.or_else(|| access.document.get("input").cloned());
         }
 
-        let client = self.client_of(&principal).await?;
+        let layer = client_layer(&principal, self.client_of(&principal).await?.as_deref());
         let mut actions = Vec::new();
         for name in &through {
             actions.push(self.find::<Action>(name, None).await?.ok_or_else(|| Action::not_found(name))?);
         }
         let over_mcp = actions.first().is_some_and(|action| action.definition.kind == Kind::McpServer);
         let origin = origin.unwrap_or(if over_mcp { Origin::UntrustedExternal } else { Origin::UserOriginated });
-        let layer = client_layer(&principal, client.as_deref());
-        let mut chain = Chain::new(Auth { principal: layer.name.clone(), subject: principal, claims }, origin, layer);
+        let auth = Auth { principal: layer.name.clone(), subject: principal, claims };
+        let mut authority = Authority::of_client(auth, origin, layer, self.now());
+        actions.iter().for_each(|action| authority.learn(Some(action.clone())));
 
         let (mut explanation, mut held) = (Explanation::default(), None);
         for (depth, action) in actions.iter().enumerate() {
-            let caller = depth.checked_sub(1).map(|outer| &actions[outer].definition);
-            if let Some(caller) = caller.filter(|caller| !caller.lists(action.name())) {
-                return Ok(Explanation { refusal: Some(not_listed(&caller.name, action.name())), ..explanation });
+            let callers = &through[..depth];
+            if let Err(refusal) = authority.require_listed(callers, action.name()) {
+                return Ok(Explanation { refusal: Some(refusal), ..explanation });
             }
-            let access = action::invocation(action.name(), input.as_ref()).destructive(action.definition.destructive);
-            let decision = match input {
-                None => chain.foresee(&access, caller.is_some(), self.now()),
-                _ => chain.decide_step(&access, caller.is_some(), self.now()).decision,
-            };
-            held = held.or(decision.hold(&access));
-            explanation.refusal = decision.denial(&access).or_else(|| require_active(action).err());
-            explanation.decisions.push((access, decision));
+            let call = action::invocation(action.name(), input.as_ref()).destructive(action.definition.destructive);
+            let decision = authority.chain(callers).consider(&call, authority.needs_no_allow(callers), self.now());
+            held = held.or(decision.hold(&call));
+            explanation.refusal = decision.denial(&call).or_else(|| require_active(action).err());
+            explanation.decisions.push((call, decision));
             if explanation.refusal.is_some() {
                 return Ok(explanation);
             }
-            chain = crate::authority::through(chain, Some(action), Some(action.layer()));
         }
-        if called.is_none() {
-            let destructive = operation == Operation::Delete
-                && (resource == resource::TRANSACTION || resource.starts_with(resource::EXTERNAL));
-            let access = Access::new(operation, resource, document).destructive(destructive);
-            let decision = chain.decide(&access, self.now()).decision;
+        if access.callee().is_none() {
+            let decision = authority.chain(&through).decide(&access, self.now()).decision;
             explanation.refusal = decision.denial(&access);
             held = held.or(decision.hold(&access));
             explanation.decisions.push((access, decision));

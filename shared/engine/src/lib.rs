@@ -38,7 +38,7 @@ use remit_store::{Queue, Store};
 pub use run::{Ask, Call, Finding, Served, no_resource};
 pub use turns::Turn;
 pub use viewer::Viewer;
-pub use work::{Publication, SessionAsk, Worker};
+pub use work::{Intake, Publication, SessionAsk, Worker};
 
 /// The part that only reads. It is all that the `lineage` function has.
 #[derive(Clone)]
@@ -53,7 +53,7 @@ pub struct Reader {
 pub struct Engine {
     reader: Reader,
     sandboxes: Sandboxes,
-    queue: Arc<dyn Queue>,
+    intake: Intake,
     connections: Connections,
     models: Models,
     spans: Option<Arc<Spans>>,
@@ -92,7 +92,14 @@ impl Reader {
 impl Engine {
     pub fn new(reader: Reader, sandboxes: Sandboxes, queue: Arc<dyn Queue>, secrets: Arc<dyn Secrets>) -> Self {
         let connections = Connections::new(secrets);
-        Self { reader, sandboxes, queue, models: Models::new(connections.clone()), connections, spans: None }
+        Self {
+            intake: Intake::new(&reader, queue),
+            reader,
+            sandboxes,
+            models: Models::new(connections.clone()),
+            connections,
+            spans: None,
+        }
     }
 
     /// Exports spans from now on, if the environment names an OTLP endpoint.
@@ -106,6 +113,10 @@ impl Engine {
 
     fn clock(&self) -> &Clock {
         self.record().clock()
+    }
+
+    pub fn intake(&self) -> &Intake {
+        &self.intake
     }
 
     pub fn reader(&self) -> &Reader {

@@ -13,10 +13,7 @@ impl Viewer {
     /// Every version of a record, oldest first.
     pub async fn memory(&self, id: Uuid) -> Result<Vec<Memory>> {
         let versions = self.reader.memories.shelf(id).await?.versions(id).to_vec();
-        versions
-            .first()
-            .map(|first| self.chain.decide(&first.scope.access(Operation::Select), self.now()).permit)
-            .transpose()?;
+        versions.first().map(|first| self.require(&first.scope.access(Operation::Select))).transpose()?;
         Ok(versions)
     }
 
@@ -40,7 +37,7 @@ impl Viewer {
     /// As the agent's own search would rank them.
     pub async fn search_memory(&self, scope: &Scope, query: &str, limit: usize) -> Result<Vec<Memory>> {
         limits::check_count("memories in a search", limit, limits::MEMORIES_PER_SEARCH)?;
-        self.chain.decide(&scope.access(Operation::Select), self.now()).permit?;
+        self.require(&scope.access(Operation::Select))?;
         Ok(self.reader.memories.shelf(scope.shelf()).await?.search(scope, query, limit).into_iter().cloned().collect())
     }
 }
@@ -63,7 +60,7 @@ impl Engine {
     }
 
     async fn edit_memory(&self, viewer: &Viewer, scope: &Scope, operation: Operation, edit: &Edit) -> Result<Memory> {
-        viewer.chain.decide(&scope.access(operation), viewer.now()).permit?;
+        viewer.require(&scope.access(operation))?;
         let deadline = viewer.now() + limits::CALL_TIME / 2;
         loop {
             let by = Provenance {

@@ -107,7 +107,7 @@ impl Engine {
                 correction: correction.clone().filter(|correction| !correction.trim().is_empty()),
                 ..proposal
             };
-            let mut commit = Commit::creating(Key::new(format!("proposal#{id}"), "declined"), &true)?;
+            let mut commit = Commit::creating(Proposal::declined_key(id), &true)?;
             if let Some(correction) = &proposal.correction {
                 // The memory is the person's, so none of the agent's own words may stand in it.
                 let tool = self.record().exempt().latest::<Action>(&proposal.action.name).await?;
@@ -143,7 +143,7 @@ impl Engine {
         let viewer = self.reader.viewer(caller).await?;
         viewer.require_any(Operation::Update, resource::PROPOSAL)?;
         let proposal: Proposal = self.record().exempt().get(&Proposal::key(id)).await?.ok_or_else(|| missing(id))?;
-        viewer.chain.decide(&proposal.access(Operation::Update), viewer.now()).permit?;
+        viewer.require(&proposal.access(Operation::Update))?;
         if proposal.status != ProposalStatus::Pending {
             return Err(already_decided());
         }
@@ -161,7 +161,7 @@ impl Engine {
         let name = format!("proposal.{}", proposal.status.as_str().to_lowercase());
         let (outbox, told) = event(&name, proposal, self.clock().now()).meant_for(&proposal.subject, None).write()?;
         match self.record().exempt().commit(&commit.with([proposal.write()?, outbox])).await {
-            Ok(()) => self.wake([told].into_iter().chain(job), Duration::ZERO).await,
+            Ok(()) => self.intake.wake([told].into_iter().chain(job), Duration::ZERO).await,
             Err(Failure::Condition(failed)) => return Ok(Err(failed)),
             Err(failure) => return Err(failure.into()),
         }

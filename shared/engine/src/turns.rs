@@ -1,7 +1,6 @@
 //! Reading agent sessions. The right to read one covers what was sent to it and what it answered, and
 //! not the steps in between.
 
-use futures::future::try_join_all;
 use remit_base::{Error, Result, Time};
 use remit_record::execution::{Execution, ExecutionId, Status};
 use remit_record::work::AgentSession;
@@ -43,12 +42,9 @@ impl Turn {
 }
 
 impl Reader {
-    pub(crate) async fn turns(&self, session: Uuid, numbers: Vec<usize>) -> Result<Vec<Turn>> {
-        try_join_all(numbers.into_iter().map(|number| async move {
-            let found = self.record.exempt().execution(AgentSession::turn(session, number)).await?;
-            Ok(Turn { number, execution: found.ok_or_else(|| Error::internal("a session has lost a turn"))? })
-        }))
-        .await
+    pub(crate) async fn turn(&self, session: Uuid, number: usize) -> Result<Turn> {
+        let found = self.record.exempt().execution(AgentSession::turn(session, number)).await?;
+        Ok(Turn { number, execution: found.ok_or_else(|| Error::internal("a session has lost a turn"))? })
     }
 }
 
@@ -62,10 +58,7 @@ impl Viewer {
     }
 
     pub async fn turns(&self, session: &AgentSession, request: &PageRequest) -> Result<Page<Turn>> {
-        let numbers = request.of(1..=session.turns)?;
-        let mut turns =
-            self.reader.turns(session.id, numbers.nodes.iter().map(|(_, number)| *number).collect()).await?.into_iter();
-        Ok(numbers.filter_map(|_| turns.next()))
+        request.of(1..=session.turns)?.load(|number| self.reader.turn(session.id, number)).await
     }
 
     pub async fn values_of(&self, turn: &Turn) -> Result<(Value, Option<Result<Value>>)> {

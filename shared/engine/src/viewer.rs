@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::future::try_join_all;
 use remit_authority::{Access, Chain, Operation, Origin, Sealed, resource};
 use remit_base::{Code, Error, Result, Time, text};
 use remit_ledger::{Balance, Currency, Transaction};
@@ -26,7 +25,7 @@ impl Reader {
     pub async fn viewer(&self, caller: &Caller) -> Result<Viewer> {
         require_full(&caller.credential)?;
         let (authority, _) =
-            Authority::load(&self.record, &caller.credential, Origin::UserOriginated, &[], None).await?;
+            Authority::of_request(&self.record, &caller.credential, Origin::UserOriginated, &[], None).await?;
         if let Some(reason) = authority.caller.closed {
             return Err(Error::new(
                 Code::AccessDenied,
@@ -47,9 +46,18 @@ impl Viewer {
         self.chain.open(sealed, self.now())
     }
 
+    pub(crate) fn require(&self, access: &Access) -> Result<()> {
+        self.chain.decide(access, self.now()).permit.map(drop)
+    }
+
+    /// A policy with a condition on executions does not give this.
+    pub(crate) fn require_every_execution(&self) -> Result<()> {
+        self.require(&Access::to_any(Operation::Select, resource::EXECUTION))
+    }
+
     /// For offering only what would be allowed. Doing it asks the chain again.
     pub fn may(&self, access: &Access) -> bool {
-        self.chain.decide(access, self.now()).permit.is_ok()
+        self.require(access).is_ok()
     }
 
     /// The same, for an access whose document is not all known yet, and which may have to wait for a person.
@@ -88,11 +96,7 @@ impl Viewer {
     pub async fn history<T: Noun>(&self, name: &str, request: &PageRequest) -> Result<Page<Arc<Version<T>>>> {
         let latest = self.find::<T>(name, None).await?.ok_or_else(|| T::not_found(name))?;
         let numbers = request.of_versions(latest.number)?;
-        let versions =
-            try_join_all(numbers.nodes.iter().map(|(_, number)| self.find::<T>(name, Some(*number)))).await?;
-        let nodes =
-            numbers.nodes.into_iter().zip(versions).filter_map(|((cursor, _), version)| Some((cursor, version?)));
-        Ok(Page { nodes: nodes.collect(), has_next: numbers.has_next, end: numbers.end })
+        Ok(numbers.load(|number| self.find::<T>(name, Some(number))).await?.filter_map(|version| version))
     }
 
     pub async fn action_name(&self, id: Uuid) -> Result<Option<String>> {
@@ -102,7 +106,7 @@ impl Viewer {
     /// A client, or the one that an action has of its own, with what its list adds.
     pub async fn client(&self, principal: &str, version: Option<u64>) -> Result<Option<Arc<Version<Client>>>> {
         let Some(id) = action::id_in_principal(principal) else { return self.find(principal, version).await };
-        self.chain.decide(&Client::access(Operation::Select, principal, None), self.now()).permit?;
+        self.require(&Client::access(Operation::Select, principal, None))?;
         let Some(name) = self.action_name(id).await? else { return Ok(None) };
         Ok(self.find::<Action>(&name, version).await?.map(|action| Arc::new(action.client())))
     }
@@ -202,17 +206,13 @@ impl Viewer {
             resource::CONNECTION,
             serde_json::json!({"agent": action.name, "url": model.url}),
         );
-        self.chain
-            .decide(&access, self.now())
-            .permit
-            .map(drop)
-            .map_err(|error| error.hint("That is what it takes to set where a model runs."))
+        self.require(&access).map_err(|error| error.hint("That is what it takes to set where a model runs."))
     }
 
     /// Refuses someone who could do this to nothing of the resource, so that they get a reason and not an
     /// empty list.
     pub fn require_any(&self, operation: Operation, resource: &str) -> Result<()> {
-        let access = Access::new(operation, resource, Value::Null);
+        let access = Access::to_any(operation, resource);
         self.chain.foresee(&access, false, self.now()).refusal(&access).map_or(Ok(()), Err)
     }
 }

@@ -9,7 +9,7 @@ use lambda_http::request::RequestContext;
 use lambda_http::{Error, RequestExt};
 use remit_base::Clock;
 use remit_connections::SecretsManager;
-use remit_engine::{Engine, Reader};
+use remit_engine::{Engine, Intake, Reader};
 use remit_http::{BaseUrl, Routes};
 use remit_sandbox::Sandboxes;
 use remit_store::{Key, SdkConfig, Sqs, Store};
@@ -42,12 +42,19 @@ impl Clients {
         Ok(Self { reader: Reader::new(store, Clock::system()), aws })
     }
 
+    fn queue(&self) -> Result<Arc<Sqs>, Error> {
+        Ok(Sqs::new(&self.aws, setting("REMIT_QUEUE")?).into())
+    }
+
+    pub fn intake(&self) -> Result<Intake, Error> {
+        Ok(Intake::new(&self.reader, self.queue()?))
+    }
+
     /// Its sandboxes are copies of this program.
     pub fn engine(self) -> Result<Engine, Error> {
-        let queue = Sqs::new(&self.aws, setting("REMIT_QUEUE")?);
+        let queue = self.queue()?;
         let secrets = SecretsManager::new(&self.aws, setting("REMIT_SECRETS")?);
-        Ok(Engine::new(self.reader, Sandboxes::new(std::env::current_exe()?), Arc::new(queue), Arc::new(secrets))
-            .traced()?)
+        Ok(Engine::new(self.reader, Sandboxes::new(std::env::current_exe()?), queue, Arc::new(secrets)).traced()?)
     }
 }
 

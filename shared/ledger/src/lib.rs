@@ -55,7 +55,6 @@ impl Ledger {
     }
 
     async fn load(&self, id: &str) -> Result<Option<Transaction>> {
-        let key = transaction::key(id);
-        self.record.exempt().heads([key.clone()]).await?.items.get(&key)
+        self.record.exempt().get(&transaction::key(id)).await
     }
 }

@@ -18,12 +18,11 @@ pub fn of_output(output: Value) -> Value {
     }
 }
 
-/// Leaves out the error's detail, which names policies.
 pub fn of_error(error: &Error) -> Value {
     let advice = error.hint.as_ref().map(|hint| format!("\n{hint}")).unwrap_or_default();
     json!({
         "content": text(&format!("{}: {}{advice}", error.code, error.message)),
-        "structuredContent": {"error": {"code": error.code, "message": error.message, "hint": error.hint}},
+        "structuredContent": {"error": error.for_agents()},
         "isError": true,
     })
 }

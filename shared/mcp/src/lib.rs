@@ -78,5 +78,11 @@ async fn answer(
         session: labels.session,
     };
     let served = engine.serve(call, labels.request, ask).await;
+    // That its token is revoked shows only once its authority is read.
+    if let (None, Some(error)) = (served.answer.execution_id, served.answer.progress.error())
+        && error.code == Code::Unauthenticated
+    {
+        return Err(error.clone());
+    }
     Ok(reply::to(&message, served, labels.handed_out.as_deref(), base))
 }

@@ -75,6 +75,11 @@ impl<'a> Exempt<'a> {
         self.heads([T::head(name)]).await?.latest(name).await
     }
 
+    /// Some version that this instance has loaded. It may be out of date, so it is only a hint at what else to read.
+    pub fn last_seen<T: Noun>(self, name: &str) -> Option<Arc<Version<T>>> {
+        self.0.versions.get(&T::head(name))?.0.downcast().ok()
+    }
+
     /// Reads every head of a kind, so it is not for the path of a call.
     pub async fn all<T: Noun>(self) -> Result<Vec<Arc<Version<T>>>> {
         self.all_on(names::<T>()).await

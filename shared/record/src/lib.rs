@@ -33,7 +33,8 @@ const CACHE_BYTES: u64 = 32 * 1024 * 1024;
 pub struct Record {
     store: Store,
     clock: Clock,
-    /// Versions never change, so they are kept with whatever was compiled from them, and their size.
+    /// Versions never change, so they are kept with whatever was compiled from them, and their size. The one
+    /// that was loaded last is also under its head's key.
     versions: Cache<remit_store::Key, (Arc<dyn Any + Send + Sync>, u32)>,
 }
 

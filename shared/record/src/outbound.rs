@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use remit_base::text::quote;
-use remit_base::{Error, Result};
+use remit_base::{Error, Result, limits};
 use url::{Host, Url};
 
 pub fn is_loopback(url: &str) -> bool {
@@ -51,4 +51,16 @@ pub fn client_for(url: &str) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
     if Url::parse(url).is_ok_and(|url| url.scheme() == "http") { builder.tls_certs_only([]) } else { builder }
+}
+
+/// An answer's body, or `None` if that is over the limit of a payload.
+pub async fn body(response: &mut reqwest::Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        bytes.extend_from_slice(&chunk);
+        if bytes.len() > limits::PAYLOAD_BYTES {
+            return Ok(None);
+        }
+    }
+    Ok(Some(bytes))
 }

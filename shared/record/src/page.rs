@@ -1,5 +1,6 @@
 //! Pages of a list, with cursors.
 
+use futures::future::try_join_all;
 use remit_base::{Error, Result, limits};
 
 #[derive(Clone, Debug)]
@@ -60,6 +61,13 @@ impl<T> Default for Page<T> {
 impl<T> Page<T> {
     pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Page<U> {
         self.filter_map(|node| Some(convert(node)))
+    }
+
+    /// Loads something for each node, all at once.
+    pub async fn load<U, Loading: Future<Output = Result<U>>>(self, load: impl FnMut(T) -> Loading) -> Result<Page<U>> {
+        let (cursors, nodes): (Vec<_>, Vec<_>) = self.nodes.into_iter().unzip();
+        let loaded = try_join_all(nodes.into_iter().map(load)).await?;
+        Ok(Page { nodes: cursors.into_iter().zip(loaded).collect(), has_next: self.has_next, end: self.end })
     }
 
     /// The page may come out short. Its end stays where it was.

@@ -82,7 +82,9 @@ impl Record {
         let Some(text) = text else { return Ok(None) };
         let version: Arc<Version<T>> = serde_json::from_str(text.get())
             .map_err(|_| Error::internal(format!("a stored {} cannot be read", T::KIND)))?;
-        self.versions.insert(key, (version.clone(), u32::try_from(text.get().len()).unwrap_or(u32::MAX)));
+        for key in [key, T::head(name)] {
+            self.versions.insert(key, (version.clone(), u32::try_from(text.get().len()).unwrap_or(u32::MAX)));
+        }
         Ok(Some(version))
     }
 }

@@ -54,7 +54,7 @@ fn prelude<'js>(ctx: &Ctx<'js>, job: &Job, host: &Host) -> rquickjs::Result<Obje
         let answer = match result {
             Ok(value) => json!({"now": now, "value": value}),
             Err(error) => {
-                let mut thrown = json!({"code": error.code, "message": error.message, "hint": error.hint});
+                let mut thrown = error.for_agents();
                 if let Some(upstream) = error.upstream {
                     (thrown["status"], thrown["body"]) = (upstream.status.into(), upstream.body);
                 }

@@ -46,7 +46,7 @@ impl Remit {
     /// Moves the clock, sweeps, and does the work that this finds.
     pub async fn tick(&self, seconds: i64) {
         self.advance(seconds);
-        self.engine.sweep().await.unwrap();
+        self.engine.intake().sweep().await.unwrap();
         self.work().await;
     }
 

@@ -89,7 +89,7 @@ fn shown(
     let step = execution.step(number)?;
     let is_write = !matches!(access.operation, Verb::Select | Verb::Invoke);
     let counts = is_write && !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_));
-    let field = |key: &str| access.document[key].as_str().filter(|_| counts).map(str::to_owned);
+    let field = |key: &str| access.text(key).filter(|_| counts);
     let shares = charges.into_iter().map(|charge| Share {
         counter: remit_base::json::digest(&serde_json::json!([
             charge.allowance.id,

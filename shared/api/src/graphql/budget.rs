@@ -47,11 +47,11 @@ impl Budget<'_> {
         let per = per.as_deref().filter(|_| self.budget.per.is_some());
         let usage = viewer(ctx).usage(self.principal, self.budget, per).await?;
         let shown = usage.into_iter().map(|(allowance, used)| Allowance {
+            left: allowance.left(used).to_string(),
+            used: used.normalize().to_string(),
+            limit: allowance.limit.to_string(),
             window: allowance.window,
             unit: allowance.unit,
-            limit: allowance.limit.to_string(),
-            used: used.normalize().to_string(),
-            left: (allowance.limit - used.min(allowance.limit)).normalize().to_string(),
         });
         Ok(Some(shown.collect()))
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use apply::{Application, Applied, Change, Definition};
 use definable::Together;
 pub use definable::{Definable, Guarded};
-use remit_authority::{Operation, Permit};
+use remit_authority::Operation;
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result};
 use remit_record::{Client, Noun, Record, State, Version};
@@ -111,15 +111,15 @@ impl Author {
         &self.viewer.reader.record
     }
 
-    fn permit<T: Noun>(&self, operation: Operation, name: &str) -> Result<Permit> {
-        self.viewer.chain.decide(&T::access(operation, name, None), self.viewer.now()).permit
+    fn permit<T: Noun>(&self, operation: Operation, name: &str) -> Result<()> {
+        self.viewer.require(&T::access(operation, name, None))
     }
 
     /// Asks the chain before saying whether the name exists.
     async fn current<T: Noun>(&self, operation: Operation, name: &str) -> Result<Arc<Version<T>>> {
         let current = self.record().exempt().latest::<T>(name).await?;
         let access = T::access(operation, name, current.as_ref().map(|current| &current.definition));
-        self.viewer.chain.decide(&access, self.viewer.now()).permit?;
+        self.viewer.require(&access)?;
         current.ok_or_else(|| T::not_found(name))
     }
 

@@ -13,7 +13,7 @@ impl Engine {
     pub async fn set_secret(&self, caller: &Caller, name: &str, origin: &str, value: String) -> Result<String> {
         let viewer = self.reader.viewer(caller).await?;
         let access = Access::new(Operation::Update, resource::CONNECTION, json!({"secret": name}));
-        viewer.chain.decide(&access, viewer.now()).permit?;
+        viewer.require(&access)?;
         check_name(name)?;
         let secret = Secret::new(origin, value)?;
         let origin = secret.origin.clone();

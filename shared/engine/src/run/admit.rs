@@ -1,6 +1,6 @@
 //! The first step of every invocation: may its caller, or its starter's chain, invoke the root at all?
 
-use remit_authority::{Access, Decision};
+use remit_authority::Access;
 use remit_base::{Code, Error, Result};
 use remit_record::Version;
 use remit_record::action::{self, Action, Kind};
@@ -23,15 +23,12 @@ impl Run {
         let latest = latest.as_deref().unwrap_or(action);
         let access = action::invocation(action.name(), input)
             .destructive(action.definition.destructive || latest.definition.destructive);
-        if let Err(error) = self.check_credential().and_then(|()| self.require_listed(action.name())) {
-            return self.refuse(ROOT, at, &access, Decision::default(), error);
+        if let Err(error) =
+            self.check_credential().and_then(|()| self.authority.require_listed(&self.stack, action.name()))
+        {
+            return self.turn_away(ROOT, &access, error);
         }
-        // Work with no caller has nobody whose ALLOW it could need.
-        let listed = !self.stack.is_empty() || !self.journal.opening().has_caller();
-        let decision = match input {
-            None => chain.foresee(&access, listed, at),
-            Some(_) => chain.decide_step(&access, listed, at).decision,
-        };
+        let decision = chain.consider(&access, self.authority.needs_no_allow(&self.stack), at);
         let in_session = matches!(self.journal.opening().starter(), Some(Starter::Session { .. }));
         let runnable = if in_session { require_sessions(latest) } else { require_callable(latest) };
         if let Some(error) =
@@ -79,21 +76,17 @@ impl Run {
     pub(super) async fn admit_the_rest(&mut self, open: &[String]) -> Flow<()> {
         let (above, stack) = (self.stack.len(), [self.stack.as_slice(), open].concat());
         let frames = std::iter::repeat_n(None, above).chain(self.journal.open_frames().into_iter().map(Some));
-        let has_caller = self.journal.opening().has_caller();
+
         for (depth, frame) in frames.enumerate().filter(|(_, frame)| *frame != Some(ROOT)) {
-            let (at, chain, listed) =
-                (self.clock.now(), self.authority.starters_chain(&stack[..depth]), depth > 0 || !has_caller);
+            let (at, callers) = (self.clock.now(), &stack[..depth]);
             let input = match frame {
                 Some(frame) => Some(self.journal.load(&self.journal.beginning(frame).input).await?),
                 None => None,
             };
             let access = action::invocation(&stack[depth], input.as_ref());
-            let decision = if input.is_some() {
-                chain.decide_step(&access, true, at).decision
-            } else {
-                chain.foresee(&access, listed, at)
-            };
-            let unlisted = || self.require_listed_by(stack[..depth].last(), &stack[depth]).err();
+            let decision =
+                self.authority.starters_chain(callers).consider(&access, self.authority.needs_no_allow(callers), at);
+            let unlisted = || self.authority.require_listed(callers, &stack[depth]).err();
             let inactive = || self.authority.action(&stack[depth]).and_then(|action| require_active(action).err());
             if let Some(error) = decision.denial(&access).or_else(unlisted).or_else(inactive) {
                 return self.refuse(ROOT, at, &access, decision, error);

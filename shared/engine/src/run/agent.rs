@@ -2,7 +2,7 @@
 //! and is handed each recorded reply and result.
 
 use remit_agents::{Message, Prompt, Reply, Stop, ToolCall};
-use remit_authority::{Access, Decision, Operation, resource};
+use remit_authority::{Access, Operation, resource};
 use remit_base::{Code, Error, Result, limits, text};
 use remit_record::Version;
 use remit_record::action::{Action, MEMORY_TOOLS, Mode, PROGRAM_TOOL, SKILL_TOOL};
@@ -78,7 +78,7 @@ impl Run {
                     resource::action(&name),
                     json!({"name": name, "arguments": call.arguments}),
                 );
-                return self.refuse(frame, self.clock.now(), &access, Decision::default(), error);
+                return self.turn_away(frame, &access, error);
             }
             (Some(tool), Ok(input)) if MEMORY_TOOLS.contains(&tool) => {
                 return self.use_memory(turn, tool, &input).await;

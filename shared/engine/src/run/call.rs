@@ -1,8 +1,7 @@
 //! A nested call or start: a step of the caller, and an execution of its own.
 
-use remit_authority::{Decision, resource};
 use remit_base::text::quote;
-use remit_base::{Code, Error, Result, limits, text};
+use remit_base::{Code, Error, Result, limits};
 use remit_record::action::{self, Action, Kind, Mode};
 use remit_record::execution::{ExecutionId, Frame, Opening, Outcome, Start, Starter, Step, Use, UseKind};
 use remit_record::work::Job;
@@ -34,18 +33,18 @@ impl Run {
 
     async fn reach(&mut self, frame: Frame, name: &str, input: &Value, mode: Mode) -> Flow {
         loop {
-            let (at, access) = (self.clock.now(), action::invocation(name, Some(input)));
+            let access = action::invocation(name, Some(input));
             let callee = match self
-                .require_listed(name)
+                .authority
+                .require_listed(&self.stack, name)
                 .and_then(|()| self.authority.action(name).cloned().ok_or_else(|| Action::not_found(name)))
             {
                 Ok(callee) => callee,
-                Err(error) => return self.refuse(frame, at, &access, Decision::default(), error),
+                Err(error) => return self.turn_away(frame, &access, error),
             };
-            let access = access.destructive(callee.definition.destructive);
-            let mut ruling = self.authority.chain(&self.stack).decide_step(&access, true, at);
+            let (mut allowed, permit) = self.decide(access.destructive(callee.definition.destructive), true);
             if frame == ROOT {
-                ruling.decision.layers.extend(self.server_flags.iter().cloned());
+                allowed.decision.layers.extend(self.server_flags.iter().cloned());
             }
             let opening = self.journal.opening();
             let within_limits = match mode {
@@ -56,15 +55,15 @@ impl Run {
                 ),
                 Mode::Start => check_hops(opening.hops() + 1),
             };
-            let earlier = match ruling.permit.and(require_callable(&callee)).and(within_limits) {
+            let earlier = match permit.and(require_callable(&callee)).and(within_limits) {
                 Ok(()) => self.earlier(input, mode == Mode::Call).await,
                 Err(error) => Err(error),
             };
-            let allowed = Allowed { at, access, decision: ruling.decision };
+
             match earlier {
                 Err(error) => return self.fail(frame, allowed, error),
                 Ok(Some(first)) => {
-                    self.record(frame, at, &allowed.access, allowed.decision, Outcome::CalledBefore(first.id))?;
+                    self.record(frame, allowed.at, &allowed.access, allowed.decision, Outcome::CalledBefore(first.id))?;
                     return Ok(first.as_result());
                 }
                 Ok(None) => {}
@@ -81,7 +80,7 @@ impl Run {
             if let Err(refusal) = self.clear(frame, &allowed, Some(callee.number))? {
                 return Ok(Err(refusal));
             }
-            let Allowed { access, decision, .. } = allowed;
+            let Allowed { at, access, decision } = allowed;
             if mode == Mode::Call {
                 let mut step = self.step(at, &access, decision, Outcome::Called(self.journal.next_frame()))?;
                 step.uses.extend((callee.definition.kind == Kind::Skill).then(|| Use {
@@ -146,20 +145,6 @@ impl Run {
         }
         Ok(landed)
     }
-
-    pub(super) fn require_listed(&self, callee: &str) -> Result<()> {
-        self.require_listed_by(self.stack.last(), callee)
-    }
-
-    /// Nothing is above a root that a client calls, so nothing has to list it.
-    pub(super) fn require_listed_by(&self, caller: Option<&String>, callee: &str) -> Result<()> {
-        match caller {
-            Some(caller) if self.authority.action(caller).is_none_or(|caller| !caller.definition.lists(callee)) => {
-                Err(not_listed(caller, callee))
-            }
-            _ => Ok(()),
-        }
-    }
 }
 
 /// What a start gives its starter.
@@ -169,12 +154,6 @@ pub(super) fn started(id: ExecutionId) -> Value {
 
 pub(crate) fn check_hops(hops: usize) -> Result<()> {
     limits::check_count("hops of starts and triggers in a row", hops, limits::HOPS)
-}
-
-pub(crate) fn not_listed(caller: &str, callee: &str) -> Error {
-    let resource = resource::action(&text::cut(callee, 2 * limits::NAME_BYTES));
-    let error = Error::new(Code::AccessDenied, format!("INVOKE on {resource} is denied in layer {}", quote(caller)));
-    error.detail("it is not among that action's `tools`")
 }
 
 pub(crate) fn require_callable(action: &Version<Action>) -> Result<()> {

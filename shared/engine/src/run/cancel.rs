@@ -16,7 +16,7 @@ impl Engine {
         let viewer = self.reader.viewer(caller).await?;
         viewer.require_any(Operation::Update, remit_authority::resource::EXECUTION)?;
         let execution = self.record().exempt().execution(id).await?.ok_or_else(|| crate::no_execution(id))?;
-        viewer.chain.decide(&execution.access(Operation::Update), viewer.now()).permit?;
+        viewer.require(&execution.access(Operation::Update))?;
         if id != id.root() {
             let error = Error::invalid_input("a nested call cannot be cancelled by itself");
             return Err(error.hint(format!("Cancel the root of its call tree, {}.", id.root())));

@@ -14,12 +14,12 @@ use remit_record::execution::Outcome;
 use remit_record::work::Event;
 use serde_json::{Map, Value, json};
 
-use super::effect::Committed;
+use super::effect::Effect;
 use super::hold::Allowed;
 use super::serve::{no_resource, no_task, unknown_tool};
 use super::{Ask, Flow, ROOT, Run, in_time};
 use crate::authority::NO_CLIENT;
-use crate::budgets::{self, Charges};
+use crate::budgets::{self};
 
 const DEFAULT_LIMIT: u64 = 10;
 /// A poll reads this many at a time, since each may be large, and gives up its search after so many rounds.
@@ -67,8 +67,8 @@ impl Run {
             ContextTool::GetPreferences if let Some(domain) = text("domain") => {
                 Preferences::access(Operation::Select, &subject, domain)
             }
-            ContextTool::GetPreferences => Access::new(Operation::Select, resource::PREFERENCE, Value::Null),
-            ContextTool::SubscribeSignals => Access::new(Operation::Select, resource::EVENT, Value::Null),
+            ContextTool::GetPreferences => Access::to_any(Operation::Select, resource::PREFERENCE),
+            ContextTool::SubscribeSignals => Access::to_any(Operation::Select, resource::EVENT),
         };
         let allowed = match self.decide_now(access)? {
             Ok(allowed) => allowed,
@@ -93,12 +93,8 @@ impl Run {
 
     /// Nothing here waits for a person, so a flag refuses. A list has no document, and each item is decided as it is read.
     fn decide_now(&mut self, access: Access) -> Flow<Allowed> {
-        let (at, chain) = (self.clock.now(), self.authority.chain(&[]));
-        let decision = if access.document.is_null() {
-            chain.foresee(&access, false, at)
-        } else {
-            chain.decide(&access, at).decision
-        };
+        let at = self.clock.now();
+        let decision = self.authority.chain(&[]).consider(&access, false, at);
         let (refusal, allowed) = (decision.refusal(&access), Allowed { at, access: access.clone(), decision });
         match refusal {
             None => Ok(Ok(allowed)),
@@ -110,8 +106,7 @@ impl Run {
         let (opening, chain) = (self.journal.opening(), self.authority.chain(&[]));
         let (names, allowances): (Vec<_>, Vec<_>) = chain.allowances(self.clock.now())?.into_iter().unzip();
         let budgets = names.into_iter().zip(budgets::used(self.engine.record(), allowances).await?).map(|(name, (allowance, used))| {
-            let left = (allowance.limit - used.min(allowance.limit)).normalize();
-            json!({"name": name, "window": allowance.window, "unit": allowance.unit, "limit": allowance.limit, "left": left})
+            json!({"name": name, "window": allowance.window, "unit": allowance.unit, "limit": allowance.limit, "left": allowance.left(used)})
         });
         let credential = &opening.credential;
         let tier = match credential.scope {
@@ -200,7 +195,7 @@ impl Run {
             started: None,
         };
         let result = json!({"decisionId": proposal.id, "auto_executed": false, "status": proposal.status});
-        self.stack.push(SERVER.to_owned());
+
         loop {
             let heard = self.before_effect(Some(Event::PROPOSED)).await?;
             self.freshen().await?;
@@ -211,32 +206,18 @@ impl Run {
             if let Some(outcome) = self.earlier(input, true).await.transpose() {
                 return Ok(outcome.and_then(|first| first.as_result()));
             }
-            let charges = match self.authority.chain(&[]).charges(&allowed.access, allowed.at) {
-                Ok(charges) => Charges(charges),
-                Err(refusal) => return self.fail(ROOT, allowed, refusal),
-            };
+
             let event = heard.then(|| {
                 crate::proposals::event(Event::PROPOSED, &proposal, allowed.at)
                     .caused_by(request, self.journal.opening())
                     .write()
             });
             let (outbox, job) = event.transpose()?.unzip();
-            let step = self.step_giving(&allowed, Outcome::Wrote, &result)?;
             self.claim_key(request, input)?;
-            match self
-                .commit_effect(
-                    ROOT,
-                    &step,
-                    [proposal.write()?].into_iter().chain(charges.writes()).chain(outbox).collect(),
-                    job,
-                )
-                .await?
-            {
-                Committed::Landed => return Ok(Ok(result)),
-                Committed::Refused(failed) if let Ok(refusal) = charges.refusal(failed.clone()) => {
-                    return self.fail(ROOT, allowed, refusal);
-                }
-                Committed::Again | Committed::Refused(_) => {}
+            let writes = [proposal.write()?].into_iter().chain(outbox).collect();
+            let effect = Effect { writes, job, result: result.clone(), once: None };
+            if let Some(result) = self.apply(ROOT, allowed, effect, |_| None).await? {
+                return Ok(result);
             }
         }
     }

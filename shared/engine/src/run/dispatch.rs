@@ -1,19 +1,30 @@
 //! A write to an outside system, from its record as dispatched to its outcome.
 
+use remit_authority::resource;
 use std::time::Duration;
 
 use remit_base::{Code, Error, Result, Time, json, limits};
-use remit_connections::{Prepared, Reply, Request};
-use remit_record::execution::{Dispatch, Frame, Outcome, Place, ReviewStatus, Step};
-use remit_store::{Failure, Write};
+use remit_connections::{Connection, Prepared, Reply, Request};
+use remit_record::execution::{Dispatch, Frame, Journal, Outcome, Place, ReviewStatus, Step};
+use remit_store::Write;
 use serde_json::{Value, json};
 
 use super::effect::Committed;
 use super::external::refer;
-use super::{Flow, Halt, Run, in_time, too_late, unrecorded};
+use super::hold::Allowed;
+use super::{Flow, Halt, Run, in_time, too_late};
+use crate::Engine;
 
-/// The time for recording an answer, even one that came at the invocation's last moment.
+/// The time for adding an answer to a tree that someone else has ended.
 const SETTLING_TIME: Duration = Duration::from_secs(1);
+
+/// An upstream's clear answer that is buffered, and has not committed yet.
+pub(super) struct Answered {
+    place: Place,
+    answer: Result<Value>,
+    /// What a write that did not happen gives back, in the same commit.
+    pub writes: Vec<Write>,
+}
 
 impl Run {
     /// Sends a step that is on record as dispatched, once.
@@ -30,12 +41,10 @@ impl Run {
         match reply {
             Reply::Done(body) => {
                 refer(&mut self.journal, place.0, request, Some(&body))?;
-                self.settle(place, step, Ok(&body), request).await.map(|()| Ok(body))
+                self.settle(place, step, Ok(body))
             }
             // To a later attempt, a refusal says nothing of the first.
-            Reply::Failed(error) if dispatch.sends == 1 => {
-                self.settle(place, step, Err(&error), request).await.map(|()| Err(error))
-            }
+            Reply::Failed(error) if dispatch.sends == 1 => self.settle(place, step, Err(error)),
             Reply::Failed(cause) | Reply::Unclear(cause) if may_resend(request, &dispatch, self.clock.now()) => {
                 Err(Halt::Waiting(Some(Error { code: Code::Unsettled, ..cause })))
             }
@@ -57,8 +66,8 @@ impl Run {
         let mut prepared = None;
         loop {
             self.freshen().await?;
-            let at = self.clock.now();
-            let permit = match self.authority.chain(&self.stack).decide_step(&access, false, at).permit {
+            let (Allowed { at, .. }, permit) = self.decide(access.clone(), false);
+            let permit = match permit {
                 Ok(permit) => permit,
                 Err(refusal) => return self.give_up(place, step, refusal),
             };
@@ -96,49 +105,68 @@ impl Run {
         Err(Halt::Waiting(Some(unknown)))
     }
 
-    /// Commits a clear answer at once, so that no crash after this can make it unknown.
-    async fn settle(
-        &mut self,
-        place: Place,
-        sent: Step,
-        answer: Result<&Value, &Error>,
-        request: &Request,
-    ) -> Result<(), Halt> {
-        let (outcome, writes) = match answer {
-            Ok(body) => (Outcome::Wrote(self.journal.keep(body)?), Vec::new()),
-            Err(error) => (Outcome::Failed(error.clone()), give_back(&sent)),
-        };
-        let (step, deadline) = (Step { outcome, ..sent }, self.deadline.max(self.clock.now()) + SETTLING_TIME);
-        loop {
-            match self.commit(Some((place, &step)), writes.clone(), deadline).await? {
-                Ok(()) => return Ok(()),
-                Err(Failure::Contended) if self.clock.now() < deadline => {}
-                Err(_) => break,
-            }
-        }
-        // If this fails as well, the step stays open for a person, which is safe.
-        in_time(&self.clock, self.clock.now() + SETTLING_TIME, self.settle_late(place, answer, request)).await.ok();
-        if writes.is_empty() {
-            self.journal.step(place, step)?;
-        }
-        Err(unrecorded().into())
+    fn settle(&mut self, place: Place, sent: Step, answer: Result<Value>) -> Flow {
+        let writes = close_step(&mut self.journal, place, sent, &answer)?;
+        self.answered = Some(Answered { place, answer: answer.clone(), writes });
+        Ok(answer)
     }
 
-    /// A cancellation may have ended the tree while the upstream was answering.
-    async fn settle_late(&self, place: Place, answer: Result<&Value, &Error>, request: &Request) -> Result<()> {
-        let ended = self.engine.record().exempt().reopen(self.journal.root()).await?;
-        let Some(mut journal) = ended.filter(|journal| journal.status().is_final()) else { return Ok(()) };
-        let open = journal.open_step().filter(|(open, _)| *open == place).map(|(_, step)| step.clone());
-        let Some(mut step) = open else { return Ok(()) };
-        let (outcome, status, writes) = match answer {
-            Ok(body) => (Outcome::Wrote(journal.keep(body)?), ReviewStatus::Applied, Vec::new()),
-            Err(error) => (Outcome::Failed(error.clone()), ReviewStatus::NotApplied, give_back(&step)),
-        };
-        step.reconciliation.iter_mut().for_each(|review| review.decide(status, None, self.clock.now(), None));
-        refer(&mut journal, place.0, request, answer.ok())?;
-        journal.step(place, Step { outcome, ..step })?;
-        Ok(journal.commit(None, writes, self.clock.now() + SETTLING_TIME).await?)
+    /// Before any script or model goes on, so that no crash after this can make a clear answer unknown.
+    pub(super) async fn commit_answer(&mut self) -> Result<(), Halt> {
+        if self.answered.is_some() { self.flush().await } else { Ok(()) }
     }
+
+    /// For when the last commit has failed: a cancellation may have ended the tree while the upstream was answering.
+    /// If this fails as well, the step stays open for a person, which is safe.
+    pub(super) async fn settle_late(&self) {
+        let Some(Answered { place, answer, .. }) = &self.answered else { return };
+        let deadline = self.clock.now() + SETTLING_TIME;
+        let settling = async {
+            let ended = self.engine.record().exempt().reopen(self.journal.root()).await?;
+            let Some(mut journal) = ended.filter(|journal| journal.status().is_final()) else { return Ok(()) };
+            let open = journal.open_step().filter(|(open, _)| open == place).map(|(_, step)| step.clone());
+            let Some(mut step) = open else { return Ok(()) };
+            let status = if answer.is_ok() { ReviewStatus::Applied } else { ReviewStatus::NotApplied };
+            step.reconciliation.iter_mut().for_each(|review| review.decide(status, None, self.clock.now(), None));
+            let writes = self.engine.reconcile(&mut journal, *place, step, answer).await?;
+            Ok(journal.commit(None, writes, deadline).await?)
+        };
+        in_time(&self.clock, deadline, settling).await.ok();
+    }
+}
+
+impl Engine {
+    /// Closes an unknown step for someone who no longer has its request. Gives the writes that go with that.
+    pub(super) async fn reconcile(
+        &self,
+        journal: &mut Journal,
+        place: Place,
+        step: Step,
+        answer: &Result<Value>,
+    ) -> Result<Vec<Write>> {
+        if let (Ok(result), Some((name, operation))) = (answer, resource::operation_in(&step.resource)) {
+            let connection = self.record().exempt().version::<Connection>(name, dispatch_of(&step)?.version).await?;
+            let operation = connection.as_ref().and_then(|connection| connection.definition.operations.get(operation));
+            let (references, document) =
+                (operation.map_or(&[][..], |operation| &operation.references), journal.load(&step.document).await?);
+            journal.refer(place.0, references, &document["input"], Some(result))?;
+        }
+        close_step(journal, place, step, answer)
+    }
+}
+
+/// Buffers a dispatched step's outcome. A write that did not happen gives back its shares, to the windows that were
+/// charged, and its `uniqueBy` value.
+fn close_step(journal: &mut Journal, place: Place, step: Step, answer: &Result<Value>) -> Result<Vec<Write>> {
+    let Dispatch { shares, unique, .. } = dispatch_of(&step)?;
+    let (outcome, writes) = match answer {
+        Ok(body) => (Outcome::Wrote(journal.keep(body)?), Vec::new()),
+        Err(error) => {
+            let shares = shares.into_iter().map(|(key, amount)| Write::add(key, -amount, None));
+            (Outcome::Failed(error.clone()), shares.chain(unique.map(Write::delete)).collect())
+        }
+    };
+    journal.step(place, Step { outcome, ..step }).map(|()| writes)
 }
 
 fn dispatch_of(step: &Step) -> Result<Dispatch> {
@@ -151,11 +179,4 @@ fn may_resend(request: &Request, dispatch: &Dispatch, now: Time) -> bool {
         && request.connection.number == dispatch.version
         && dispatch.sends <= limits::RESEND_PAUSES.len()
         && now < dispatch.first + limits::RESEND_TIME
-}
-
-/// Returns what a write that did not happen had taken: its shares, to the windows that were charged,
-/// and its `uniqueBy` value.
-pub(super) fn give_back(step: &Step) -> Vec<Write> {
-    let Some(Dispatch { shares, unique, .. }) = step.dispatch.clone() else { return Vec::new() };
-    shares.into_iter().map(|(key, amount)| Write::add(key, -amount, None)).chain(unique.map(Write::delete)).collect()
 }

@@ -101,7 +101,7 @@ impl Engine {
             .zip(call.idempotency_key.as_deref())
             .map(|(tool, key)| Repeat::new(&credential.subject, tool, key));
         let names: Vec<&str> = tool.into_iter().chain([call.action.as_str()]).collect();
-        let (authority, items) = Authority::load(
+        let (authority, items) = Authority::of_request(
             self.record(),
             &credential,
             origin,

@@ -1,15 +1,27 @@
 //! Committing in mid-run: an effect with its step, or a buffer that has grown large.
 
+use serde_json::Value;
 use std::time::Duration;
 
 use remit_base::{Error, Result, Time};
-use remit_record::execution::{Frame, Place, Step};
+use remit_record::execution::{Frame, Outcome, Place, Step};
 use remit_record::work::{self, Job};
 use remit_store::{Failure, Key, Write};
 
 use super::cancel::cancelled_by;
+use super::hold::Allowed;
 use super::twin::Twin;
 use super::{Halt, Run, in_time, unrecorded};
+
+/// A write to Remit's own table.
+pub(super) struct Effect {
+    pub writes: Vec<Write>,
+    pub job: Option<Job>,
+    /// What its script is told.
+    pub result: Value,
+    /// What it can be made once for, such as a transaction id.
+    pub once: Option<String>,
+}
 
 pub(super) enum Committed {
     Landed,
@@ -28,7 +40,7 @@ impl Run {
     }
 
     pub(super) async fn flush(&mut self) -> Result<(), Halt> {
-        // A model's reply may come at the invocation's last moment.
+        // A model's reply or an upstream's answer may come at the invocation's last moment.
         let committed =
             self.commit(None, Vec::new(), self.deadline.max(self.clock.now() + Duration::from_secs(1))).await?;
         self.committed_to |= may_have_landed(&committed);
@@ -47,6 +59,35 @@ impl Run {
         Ok(heard.map(|key| items.get::<bool>(&key)).transpose()?.flatten().is_some())
     }
 
+    /// Takes an allowed write through its budgets, a preview or an approval, to its commit. `refusal` says what its
+    /// own failed conditions mean. With no result, a rival got in the way: prepare it and decide it again.
+    pub(super) async fn apply(
+        &mut self,
+        frame: Frame,
+        allowed: Allowed,
+        Effect { mut writes, job, result, once }: Effect,
+        refusal: impl FnOnce(&[Key]) -> Option<Error>,
+    ) -> Result<Option<Result<Value>>, Halt> {
+        let charges = match self.charges(&allowed) {
+            Ok(charges) => charges,
+            Err(error) => return self.fail(frame, allowed, error).map(Some),
+        };
+        writes.extend(charges.writes());
+        let refusal = |failed| charges.refusal(failed).map_or_else(|others| refusal(&others), Some);
+        if self.journal.opening().preview {
+            return self.preview(frame, allowed, (once, &writes, result), refusal).await.map(Some);
+        }
+        if let Err(error) = self.clear(frame, &allowed, None)? {
+            return Ok(Some(Err(error)));
+        }
+        let step = self.step_giving(&allowed, Outcome::Wrote, &result)?;
+        match self.commit_effect(frame, &step, writes, job).await? {
+            Committed::Landed => Ok(Some(Ok(result))),
+            Committed::Again => Ok(None),
+            Committed::Refused(failed) => refusal(failed).map(|error| self.fail(frame, allowed, error)).transpose(),
+        }
+    }
+
     /// Commits an effect with its step, and then wakes a worker for the job that it made.
     pub(super) async fn commit_effect(
         &mut self,
@@ -60,7 +101,7 @@ impl Run {
         match committed {
             Ok(()) => {
                 self.revising = None;
-                self.engine.wake(job, Duration::ZERO).await;
+                self.engine.intake.wake(job, Duration::ZERO).await;
                 Ok(Committed::Landed)
             }
             Err(Failure::Condition(failed)) => Ok(Committed::Refused(failed)),
@@ -73,7 +114,7 @@ impl Run {
         }
     }
 
-    /// Commits the buffer. The first commit also takes the idempotency key.
+    /// Commits the buffer, with whatever a buffered answer gives back. The first commit also takes the idempotency key.
     pub(super) async fn commit(
         &mut self,
         step: Option<(Place, &Step)>,
@@ -82,12 +123,13 @@ impl Run {
     ) -> Result<Result<(), Failure>, Halt> {
         let claim = self.repeat.as_ref().filter(|_| !self.journal.has_committed());
         writes.extend(claim.and_then(|repeat| repeat.claim.clone()));
+        writes.extend(self.answered.iter().flat_map(|answered| answered.writes.clone()));
         let contested = [claim.map(|repeat| repeat.key.clone()), self.twin.as_ref().map(Twin::key)];
         match Box::pin(self.journal.commit(step, writes, deadline)).await {
             Err(Failure::Condition(failed)) if contested.iter().flatten().any(|key| failed.contains(key)) => {
                 Err(Halt::KeyTaken)
             }
-            result => Ok(result),
+            result => Ok(result.map(|()| self.answered = None)),
         }
     }
 }

@@ -93,14 +93,15 @@ impl Run {
         self.committed_to |= matches!(progress, Progress::Pending(_)) && may_have_landed(&committed);
         let answer = match committed {
             Ok(()) => {
-                self.engine.wake(events, Duration::ZERO).await;
-                self.engine.wake(next.map(|_| Job::Run(id)), next.unwrap_or_default()).await;
+                self.engine.intake.wake(events, Duration::ZERO).await;
+                self.engine.intake.wake(next.map(|_| Job::Run(id)), next.unwrap_or_default()).await;
                 if let Some(spans) = self.engine.spans.as_ref().filter(|_| progress.status().is_final()) {
                     Box::pin(spans.export(self.journal.executions())).await;
                 }
                 Answer { execution_id: Some(id), progress }
             }
             Err(_) if self.committed_to => {
+                Box::pin(self.settle_late()).await;
                 Answer { execution_id: Some(id), progress: Progress::Ended(self.settled_by_another().await) }
             }
             Err(_) => Answer::unrecorded(unrecorded()),

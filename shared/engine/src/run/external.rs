@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use remit_authority::{Access, Decision, Operation, resource};
+use remit_authority::{Access, Operation, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, limits, text};
 use remit_connections::{Connection, Prepared, Reply, Request};
@@ -11,16 +11,22 @@ use remit_record::{Noun, State, Version};
 use serde_json::{Value, json};
 
 use super::effect::Committed;
-use super::hold::Allowed;
 use super::unique::Unique;
 use super::{Flow, Run, in_time, too_late};
-use crate::budgets::Charges;
 
 impl Run {
-    /// `name` is `connection.operation`.
-    pub(super) async fn external(&mut self, frame: Frame, name: &str, input: &Value) -> Flow {
+    /// `name` is `connection.operation`, and `known` that connection if it has just been read. A write's answer is
+    /// left in the buffer.
+    pub(super) async fn external(
+        &mut self,
+        frame: Frame,
+        name: &str,
+        known: Option<Arc<Version<Connection>>>,
+        input: &Value,
+    ) -> Flow {
         let (connection, operation) = name.split_once('.').unwrap_or((name, ""));
-        let reading = self.engine.record().exempt().latest::<Connection>(connection);
+        let reading =
+            async { if known.is_some() { Ok(known) } else { self.engine.record().exempt().latest(connection).await } };
         let (found, _) = tokio::try_join!(in_time(&self.clock, self.deadline, reading), self.before_effect(None))?;
         let request = usable(connection, found).and_then(|found| Request::new(found, operation, input));
         if self.revising.as_ref().is_some_and(|(_, step)| step.is_unsettled()) {
@@ -34,7 +40,7 @@ impl Run {
             Err(error) => {
                 let resource = format!("{}.{}", resource::EXTERNAL, text::cut(name, 4 * limits::NAME_BYTES));
                 let access = Access::new(Operation::Invoke, resource, json!({"input": input}));
-                self.refuse(frame, self.clock.now(), &access, Decision::default(), error)
+                self.turn_away(frame, &access, error)
             }
         }
     }
@@ -53,10 +59,9 @@ impl Run {
         let mut prepared: Option<Prepared> = None;
         loop {
             self.freshen().await?;
-            let (at, chain) = (self.clock.now(), self.authority.chain(&self.stack));
-            let ruling = chain.decide_step(&access, false, at);
-            let allowed = Allowed { at, access: access.clone(), decision: ruling.decision };
-            let (permit, unique) = match ruling.permit.and_then(|permit| Ok((permit, Unique::of(request)?))) {
+            let (allowed, permit) = self.decide(access.clone(), false);
+            let at = allowed.at;
+            let (permit, unique) = match permit.and_then(|permit| Ok((permit, Unique::of(request)?))) {
                 Ok(both) => both,
                 Err(error) => return self.fail(frame, allowed, error),
             };
@@ -68,8 +73,8 @@ impl Run {
                 Some(Err(error)) => return self.fail(frame, allowed, error),
                 None => {}
             }
-            let charges = match chain.charges(&access, at) {
-                Ok(charges) => Charges(charges),
+            let charges = match self.charges(&allowed) {
+                Ok(charges) => charges,
                 Err(error) => return self.fail(frame, allowed, error),
             };
             if request.is_write() && self.journal.opening().preview {
@@ -109,7 +114,6 @@ impl Run {
                 };
             }
 
-            let field = |key: &str| access.document[key].as_str().map(str::to_owned);
             let dispatch = Dispatch {
                 version: request.connection.number,
                 first: at,
@@ -117,8 +121,8 @@ impl Run {
                 until: at + timeout + limits::CLOSING_TIME,
                 shares: charges.shares(),
                 unique: unique.as_ref().map(|unique| unique.key.clone()),
-                amount: field("amount"),
-                currency: field("currency"),
+                amount: access.text("amount"),
+                currency: access.text("currency"),
             };
             let place = self.place(frame);
             let step = self.step(at, &access, allowed.decision.clone(), Outcome::Dispatched)?;

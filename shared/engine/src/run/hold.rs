@@ -35,10 +35,10 @@ impl Run {
         if access.operation == Operation::Invoke {
             self.claim_key(self.journal.root(), &access.document["input"])?;
         }
-        let field = |key: &str| access.document[key].as_str().map(str::to_owned);
+
         let approval = Some(Review {
             intent: self.words.clone(),
-            ..Review::pending(*at, version, field("amount"), field("currency"))
+            ..Review::pending(*at, version, access.text("amount"), access.text("currency"))
         });
         let step = Step { approval, ..self.step(*at, access, decision.clone(), Outcome::AwaitingApproval)? };
         self.buffer(frame, step)?;

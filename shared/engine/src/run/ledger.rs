@@ -9,10 +9,8 @@ use remit_record::execution::{Frame, Outcome};
 use remit_record::work::Event;
 use serde_json::{Value, json};
 
-use super::effect::Committed;
-use super::hold::Allowed;
+use super::effect::Effect;
 use super::{Flow, Run, in_time};
-use crate::budgets::Charges;
 
 pub(super) enum Read {
     Balance(String, Currency),
@@ -47,10 +45,8 @@ impl Run {
     }
 
     fn reveal<T>(&mut self, frame: Frame, found: Sealed<T>, show: impl FnOnce(T) -> Result<Value>) -> Flow {
-        let (at, access) = (self.clock.now(), found.access().clone());
-        let ruling = self.authority.chain(&self.stack).decide_step(&access, false, at);
-        let allowed = Allowed { at, access, decision: ruling.decision };
-        let permit = match ruling.permit {
+        let (allowed, permit) = self.decide(found.access().clone(), false);
+        let permit = match permit {
             Ok(permit) => permit,
             Err(error) => return self.fail(frame, allowed, error),
         };
@@ -85,48 +81,30 @@ impl Run {
                 tokio::try_join!(in_time(&self.clock, self.deadline, preparing), self.before_effect(Some(event)))?;
             self.freshen().await?;
 
-            let (at, access, chain) = (self.clock.now(), prepared.access().clone(), self.authority.chain(&self.stack));
-            let ruling = chain.decide_step(&access, false, at);
-            let allowed = Allowed { at, access, decision: ruling.decision };
-            let change = match ruling.permit.and_then(|permit| prepared.open(&permit)).flatten() {
+            let (allowed, permit) = self.decide(prepared.access().clone(), false);
+            let change = match permit.and_then(|permit| prepared.open(&permit)).flatten() {
                 Ok(change) => change,
                 Err(error) => return self.fail(frame, allowed, error),
             };
             if change.writes.is_empty() {
                 return self.conclude(frame, allowed, Outcome::WroteBefore, change.result);
             }
-            let charges = match chain.charges(&allowed.access, at) {
-                Ok(charges) => Charges(charges),
-                Err(error) => return self.fail(frame, allowed, error),
-            };
-            let mut writes: Vec<_> = change.writes.iter().cloned().chain(charges.writes()).collect();
-            let refusal = |failed| charges.refusal(failed).map_or_else(|others| change.refusal(&others), Some);
-            if self.journal.opening().preview {
-                let id = allowed.access.document["transactionId"].as_str();
-                let once = id.map(|id| format!("{event} {id}"));
-                return self.preview(frame, allowed, (once, &writes, change.result.clone()), refusal).await;
-            }
-            if let Err(refusal) = self.clear(frame, &allowed, None)? {
-                return Ok(Err(refusal));
-            }
 
-            let about = change.transaction.access(Operation::Select);
             let announcement = heard.then(|| {
-                Event::built_in(event, at, chain.origin(), &about, json!(change.transaction))
+                let about = change.transaction.access(Operation::Select);
+                Event::built_in(event, allowed.at, self.origin(), &about, json!(change.transaction))
                     .caused_by(execution, self.journal.opening())
                     .write()
             });
             let (outbox, job) = announcement.transpose()?.unzip();
-            writes.extend(outbox);
-            let step = self.step_giving(&allowed, Outcome::Wrote, &change.result)?;
-            match self.commit_effect(frame, &step, writes, job).await? {
-                Committed::Landed => return Ok(Ok(change.result)),
-                Committed::Again => {}
-                Committed::Refused(failed) => {
-                    if let Some(error) = refusal(failed) {
-                        return self.fail(frame, allowed, error);
-                    }
-                }
+            let effect = Effect {
+                writes: change.writes.iter().cloned().chain(outbox).collect(),
+                job,
+                result: change.result.clone(),
+                once: allowed.access.text("transactionId").map(|id| format!("{event} {id}")),
+            };
+            if let Some(result) = self.apply(frame, allowed, effect, |failed| change.refusal(failed)).await? {
+                return Ok(result);
             }
         }
     }

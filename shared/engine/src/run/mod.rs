@@ -30,23 +30,20 @@ mod sessions;
 mod twin;
 mod unique;
 
-use std::collections::HashMap;
-
 pub use doors::Call;
 use hold::Allowed;
-use remit_authority::{Access, Decision, LayerVerdict, Origin};
+use remit_authority::{Access, Decision, LayerVerdict, Origin, Permit, Ruling};
 use remit_base::{Clock, Code, Error, Result, Time};
 use remit_record::execution::{Frame, Journal, Outcome, Payload, Place, Step};
 use remit_sandbox::Sandbox;
-use remit_store::Key;
 use repeat::Repeat;
 pub use review::Finding;
-use rust_decimal::Decimal;
 use serde_json::Value;
 pub use serve::{Ask, Served, no_resource};
 use twin::Twin;
 
 use crate::authority::Authority;
+use crate::budgets::Charges;
 use crate::{Engine, Snapshot};
 
 const ROOT: Frame = 0;
@@ -83,12 +80,8 @@ struct Run {
     revising: Option<(Place, Step)>,
     /// The layers that flag the MCP server. They hold the call of its tool, which says more to an approver.
     server_flags: Vec<LayerVerdict>,
-    /// In a preview, the counters as its writes would have left them.
-    rehearsed: HashMap<Key, Decimal>,
-    /// In a preview, the document of each write that can be made once, by its resource and its id.
-    previewed: HashMap<(String, String), Value>,
-    /// In a preview, the sessions as it would have left them.
-    previewed_sessions: Vec<remit_record::work::AgentSession>,
+    answered: Option<dispatch::Answered>,
+    rehearsal: preview::Rehearsal,
     /// The execution that a request started, repeated or asked after.
     other: Option<Snapshot>,
     /// No step begins after this. The last commit has a little longer.
@@ -125,9 +118,8 @@ impl Run {
             twin: None,
             revising: None,
             server_flags: Vec::new(),
-            rehearsed: HashMap::new(),
-            previewed: HashMap::new(),
-            previewed_sessions: Vec::new(),
+            answered: None,
+            rehearsal: Default::default(),
             other: None,
             deadline,
             asked: None,
@@ -159,6 +151,17 @@ impl Run {
             self.reload(&[]).await?;
         }
         self.check_deadline()
+    }
+
+    /// Asks the chain about the innermost frame's next step.
+    fn decide(&self, access: Access, listed: bool) -> (Allowed, Result<Permit>) {
+        let at = self.clock.now();
+        let Ruling { decision, permit } = self.authority.chain(&self.stack).decide_step(&access, listed, at);
+        (Allowed { at, access, decision }, permit)
+    }
+
+    fn charges(&self, allowed: &Allowed) -> Result<Charges> {
+        self.authority.chain(&self.stack).charges(&allowed.access, allowed.at).map(Charges)
     }
 
     /// Where the frame's next step goes.
@@ -210,6 +213,11 @@ impl Run {
 
     fn fail<T>(&mut self, frame: Frame, allowed: Allowed, error: Error) -> Flow<T> {
         self.refuse(frame, allowed.at, &allowed.access, allowed.decision, error)
+    }
+
+    /// For a request that is refused before the chain is asked.
+    fn turn_away<T>(&mut self, frame: Frame, access: &Access, error: Error) -> Flow<T> {
+        self.refuse(frame, self.clock.now(), access, Decision::default(), error)
     }
 
     /// Buffers a step that was refused or failed, and passes its error on.

@@ -1,6 +1,7 @@
 //! What a model is given at the start of a turn. It is a step, so the record has it whole, and a resumed
 //! turn goes on from the same words whatever has changed since.
 
+use futures::future::try_join_all;
 use remit_agents::{Message, Prompt, ToolSpec};
 use remit_authority::{Access, Decision, Operation};
 use remit_base::{Result, limits, text};
@@ -65,8 +66,8 @@ impl Run {
     async fn conversation(&self) -> Result<Vec<Message>> {
         let Some(&Starter::Session { id, turn, .. }) = self.journal.opening().starter() else { return Ok(Vec::new()) };
         let (mut messages, mut room) = (Vec::new(), limits::PAYLOAD_BYTES / 2);
-        let numbers = (1..turn).rev().take(limits::TURNS_SHOWN).collect();
-        for earlier in in_time(&self.clock, self.deadline, self.engine.reader.turns(id, numbers)).await? {
+        let turns = (1..turn).rev().take(limits::TURNS_SHOWN).map(|number| self.engine.reader.turn(id, number));
+        for earlier in in_time(&self.clock, self.deadline, try_join_all(turns)).await? {
             let (input, outcome) = in_time(&self.clock, self.deadline, earlier.values(&self.engine.reader)).await?;
             let said = match outcome {
                 Some(Ok(output)) => output["message"]

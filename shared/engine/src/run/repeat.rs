@@ -9,7 +9,7 @@ use remit_store::{Commit, Failure, Items, Key, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Run, in_time};
+use super::{ROOT, Run, in_time};
 use crate::Snapshot;
 
 /// The waits before each look at a first execution. Most end within moments of their first commit.
@@ -50,10 +50,16 @@ impl Repeat {
 }
 
 impl Run {
+    /// The MCP server that the request was made to.
+    fn server(&self) -> Option<&String> {
+        self.journal.opening().mcp.as_ref().map(|_| &self.journal.beginning(ROOT).action)
+    }
+
     /// The key is for the first tool that a request reaches, and not for the ones which that calls.
     pub(super) fn claim_key(&mut self, execution: ExecutionId, input: &Value) -> Result<()> {
+        let server = self.server().cloned();
         if let Some(repeat) = self.repeat.as_mut().filter(|_| !self.begun) {
-            let taken = Taken { execution, input_digest: json::digest(input), server: self.stack.first().cloned() };
+            let taken = Taken { execution, input_digest: json::digest(input), server };
             repeat.claim = Some(Write::create(repeat.key.clone(), &taken)?);
         }
         Ok(())
@@ -75,7 +81,7 @@ impl Run {
             }
         }
         let is_foreign =
-            self.stack.first().is_some_and(|own| path.len() > 2 || path.iter().all(|frame| frame.action != *own));
+            self.server().is_some_and(|own| path.len() > 2 || path.iter().all(|frame| frame.action != *own));
         // Neither can be followed as a task, and a cancellation does not undo what was sent.
         if is_foreign || waiting.status().is_final() {
             let message = format!("execution {id} is the same request, and a person has yet to settle it");
@@ -100,7 +106,7 @@ impl Run {
             return Err(error.hint("Use a new key for a new request."));
         }
         // The first result was capped by another chain, and may hold what this server would not allow.
-        if self.stack.first().is_some_and(|own| server.as_ref() != Some(own)) {
+        if self.server().is_some_and(|own| server.as_ref() != Some(own)) {
             return Err(Error::new(
                 Code::IdempotencyConflict,
                 format!("the idempotency key was used at another endpoint, by execution {id}"),

@@ -7,18 +7,14 @@ use std::time::Duration;
 use remit_authority::{Access, Auth, Operation, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_connections::Connection;
 use remit_record::Filed;
 use remit_record::credential::Credential;
-use remit_record::execution::{
-    Approval, ApprovalKind, ExecutionId, Frame, Journal, Outcome, Review, ReviewStatus, Step,
-};
+use remit_record::execution::{Approval, ApprovalKind, ExecutionId, Journal, Outcome, Review, ReviewStatus, Step};
 use remit_record::work::Job;
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::Run;
-use super::dispatch::give_back;
 use super::hold::expired;
 use super::preview::rehearse;
 use crate::authority::Authority;
@@ -37,7 +33,11 @@ impl Finding {
     /// Of an unknown outcome.
     pub fn of(applied: bool, result: Option<Value>) -> Result<Self> {
         match (applied, result) {
-            (true, result) => Ok(Self::Applied(result.unwrap_or_else(|| serde_json::json!({})))),
+            (true, None) => Ok(Self::Applied(serde_json::json!({}))),
+            (true, Some(result)) => {
+                limits::check_size("the result", result.to_string().len(), limits::PAYLOAD_BYTES)?;
+                Ok(Self::Applied(result))
+            }
             (false, None) => Ok(Self::NotApplied),
             (false, Some(_)) => Err(Error::invalid_input("a write that was not applied has no result")),
         }
@@ -60,7 +60,7 @@ impl Engine {
         viewer.require_any(Operation::Update, resource::APPROVAL)?;
         let ((kind, status), by) = (finding.kind_and_status(), &caller.credential);
         let approval = self.named_approval(id, kind).await?;
-        viewer.chain.decide(&approval.access(Operation::Update), viewer.now()).permit?;
+        viewer.require(&approval.access(Operation::Update))?;
         if approval.kind != kind {
             return Err(Error::new(Code::InvalidRequest, format!("{id} is of the kind {}", approval.kind))
                 .hint("An approval is approved or rejected. An unknown outcome is reconciled."));
@@ -81,7 +81,7 @@ impl Engine {
                     if tried && own.status == status && own.at == Some(at) && own.by.as_ref() == Some(&by.subject) =>
                 {
                     if !journal.status().is_final() {
-                        self.wake([Job::Run(root)], Duration::ZERO).await;
+                        self.intake.wake([Job::Run(root)], Duration::ZERO).await;
                     }
                     return Ok(Approval { review: own.clone(), ..approval });
                 }
@@ -100,43 +100,43 @@ impl Engine {
                 check_approver(&journal, &step, viewer.chain.auth())?;
             }
             journal.sign(by);
-            let said = |error: Error| Error { hint: note.as_ref().map(|note| format!("Their note: {note}")), ..error };
-            let (outcome, writes) = match &finding {
-                Finding::Approve => (Outcome::Approved, Vec::new()),
+
+            let refusal = |code, message| Error {
+                hint: note.as_ref().map(|note| format!("Their note: {note}")),
+                ..Error::new(code, message)
+            };
+            let (what, who) = (format!("{} on {}", step.operation, step.resource), quote(&by.subject));
+            let rejected = refusal(Code::ApprovalRejected, format!("{what} was rejected by {who}"));
+            let writes = match &finding {
+                Finding::Approve => {
+                    journal.step(place, Step { outcome: Outcome::Approved, ..step.clone() }).map(|()| Vec::new())?
+                }
                 Finding::Reject => {
-                    let message =
-                        format!("{} on {} was rejected by {}", step.operation, step.resource, quote(&by.subject));
-                    (Outcome::Failed(said(Error::new(Code::ApprovalRejected, message))), Vec::new())
+                    journal.step(place, Step { outcome: Outcome::Failed(rejected.clone()), ..step.clone() })?;
+                    Vec::new()
                 }
                 Finding::Applied(result) => {
-                    self.refer_to_result(&mut journal, place.0, &step, result).await?;
-                    (Outcome::Wrote(journal.keep(result)?), Vec::new())
+                    self.reconcile(&mut journal, place, step.clone(), &Ok(result.clone())).await?
                 }
                 Finding::NotApplied => {
-                    let message = format!(
-                        "{} found that {} on {} did not happen",
-                        quote(&by.subject),
-                        step.operation,
-                        step.resource
-                    );
-                    (Outcome::Failed(said(Error::new(Code::NotApplied, message))), give_back(&step))
+                    let error = refusal(Code::NotApplied, format!("{who} found that {what} did not happen"));
+                    self.reconcile(&mut journal, place, step.clone(), &Err(error)).await?
                 }
             };
-            let step = Step { outcome, ..step };
-            journal.step(place, step.clone())?;
             let has_lapsed = journal.credential().lapsed(at).is_some();
+
             // Whether it landed is read back at the top of the loop.
             tried = true;
-            match (&finding, &step.outcome) {
+            match finding {
                 // No script is there to be told, or none may run any more.
-                (Finding::Reject, Outcome::Failed(error)) if step.asked.is_none() || has_lapsed => {
+                Finding::Reject if step.asked.is_none() || has_lapsed => {
                     let authority = Authority::unread(journal.opening());
-                    Box::pin(Run::new(self, journal, authority, deadline).close(Ok(Err(error.clone())))).await;
+                    Box::pin(Run::new(self, journal, authority, deadline).close(Ok(Err(rejected)))).await;
                     continue;
                 }
                 _ if journal.status().is_final() => {}
                 _ if has_lapsed => {
-                    self.check_adopter(&journal, &step, by).await?;
+                    self.check_adopter(&journal, &step, by, &finding).await?;
                     journal.release(Some(by.clone()))?;
                 }
                 _ => journal.release(None)?,
@@ -162,8 +162,8 @@ impl Engine {
         })
     }
 
-    async fn check_adopter(&self, journal: &Journal, step: &Step, by: &Credential) -> Result<()> {
-        let (own, _) = Authority::load(self.record(), by, journal.opening().origin, &[], None).await?;
+    async fn check_adopter(&self, journal: &Journal, step: &Step, by: &Credential, finding: &Finding) -> Result<()> {
+        let (own, _) = Authority::of_request(self.record(), by, journal.opening().origin, &[], None).await?;
         let access = Access::new(step.operation, &step.resource, journal.load(&step.document).await?);
         let listed = step.operation == Operation::Invoke && step.asked.is_some();
         let (chain, now) = (own.chain(&[]), self.clock().now());
@@ -171,25 +171,12 @@ impl Engine {
             refusal.hint("The requester's credential has lapsed, so the work would go on as yours too. It still waits.")
         };
         chain.decide_step(&access, listed, now).permit.map_err(waits)?;
-        if matches!(step.outcome, Outcome::Approved) {
+        if matches!(finding, Finding::Approve) {
             let charges = Charges(chain.charges(&access, now).map_err(waits)?);
             let failed = rehearse(self.record(), &charges.writes().collect::<Vec<_>>(), &mut HashMap::new()).await?;
             return charges.refusal(failed).map_or(Ok(()), |refusal| Err(waits(refusal)));
         }
         Ok(())
-    }
-
-    async fn refer_to_result(&self, journal: &mut Journal, frame: Frame, step: &Step, result: &Value) -> Result<()> {
-        limits::check_size("the result", result.to_string().len(), limits::PAYLOAD_BYTES)?;
-        let (Some(dispatch), [_, name, operation]) =
-            (&step.dispatch, &step.resource.split('.').collect::<Vec<_>>()[..])
-        else {
-            return Err(Error::internal("an unknown outcome is not of an outside write"));
-        };
-        let connection = self.record().exempt().version::<Connection>(name, dispatch.version).await?;
-        let operation = connection.as_ref().and_then(|connection| connection.definition.operations.get(*operation));
-        let document = journal.load(&step.document).await?;
-        journal.refer(frame, operation.map_or(&[], |operation| &operation.references), &document["input"], Some(result))
     }
 }
 

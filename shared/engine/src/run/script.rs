@@ -2,19 +2,19 @@
 //! turning each of its requests into a step.
 
 use chrono::SecondsFormat;
-use remit_authority::{Access, Decision, Operation, resource};
+use remit_authority::{Access, Operation, resource};
 use remit_base::{Code, Error, Result, Time};
 use remit_ledger::{Currency, Posting};
 use remit_record::Version;
 use remit_record::action::{Action, Kind, Mode};
-use remit_record::execution::Frame;
+use remit_record::execution::{Beginning, Frame};
 use remit_sandbox::{Job, Report, Request, Sandbox};
 use serde_json::{Value, json};
 
 use super::ledger::{Read, Write};
 use super::program::Program;
 use super::recorded::diverged;
-use super::{Flow, Run, in_time};
+use super::{Flow, ROOT, Run, in_time};
 use crate::SessionAsk;
 
 enum Intent {
@@ -58,7 +58,18 @@ impl Run {
     async fn run_operation(&mut self, frame: Frame, operation: &str, input: &Value) -> Flow {
         match self.recorded(frame, &mut 0, &json!(["external", [operation, input]])).await? {
             Some(result) => Ok(result),
-            None => Box::pin(self.external(frame, operation, input)).await,
+            None => {
+                let name = operation.split_once('.').unwrap_or_default().0;
+                let known = self.authority.connection(name, self.clock.now());
+                let result = Box::pin(self.external(frame, operation, known, input)).await?;
+                // Where nothing is left to run, the answer commits with the tree's end.
+                let asked_for = self.journal.opening().mcp.as_ref().and_then(|request| request.name.as_ref());
+                let Beginning { action, parent, .. } = self.journal.beginning(frame);
+                if frame != ROOT && (*parent, asked_for) != (Some(ROOT), Some(action)) {
+                    self.commit_answer().await?;
+                }
+                Ok(result)
+            }
         }
     }
 
@@ -168,18 +179,15 @@ impl Run {
                 self.reload(std::slice::from_ref(&name)).await?;
                 self.call(frame, &name, &input, mode).await
             }
-            Ok(Intent::External(name, input)) => Box::pin(self.external(frame, &name, &input)).await,
+            Ok(Intent::External(name, input)) => {
+                let result = Box::pin(self.external(frame, &name, None, &input)).await?;
+                self.commit_answer().await.map(|()| result)
+            }
             Ok(Intent::Read(read)) => Box::pin(self.read(frame, read)).await,
             Ok(Intent::Write(write)) => Box::pin(self.write(frame, &write)).await,
             Err(error) => {
                 let access = Access::new(operation, resource, json!({"arguments": request.arguments.ok()}));
-                self.refuse(
-                    frame,
-                    self.clock.now(),
-                    &access,
-                    Decision::default(),
-                    error.within(format_args!("remit.{}", request.method)),
-                )
+                self.turn_away(frame, &access, error.within(format_args!("remit.{}", request.method)))
             }
         }
     }

@@ -187,17 +187,20 @@ impl Run {
             return Ok(Err(no_task(id)));
         };
         let access = action::invocation(&tool, Some(&record.payload(&task, &task.beginning().input).await?));
-        let at = self.clock.now();
-        let ruling = self.authority.chain(&self.stack).decide_step(&access, true, at);
+        let (allowed, permit) = self.decide(access, true);
         // Stopping one's own work takes no more than the server itself.
         if !cancel {
             let offers_programs =
                 self.authority.action(&self.stack[0]).is_some_and(|server| server.definition.programs);
-            let offered = if tool == PROGRAM_TOOL && offers_programs { Ok(()) } else { self.require_listed(&tool) };
-            if let Err(error) = offered.and(ruling.permit) {
-                return self.refuse(ROOT, at, &access, ruling.decision, error);
+            let offered = if tool == PROGRAM_TOOL && offers_programs {
+                Ok(())
+            } else {
+                self.authority.require_listed(&self.stack, &tool)
+            };
+            if let Err(error) = offered.and(permit) {
+                return self.fail(ROOT, allowed, error);
             }
-            self.record(ROOT, at, &access, ruling.decision, Outcome::Admitted)?;
+            self.record(ROOT, allowed.at, &allowed.access, allowed.decision, Outcome::Admitted)?;
         } else if !task.status().is_final() {
             self.engine.cancel_tree(task.id().root(), &self.journal.opening().credential).await?;
         }

@@ -1,13 +1,11 @@
 //! A script's use of an agent session.
 
-use remit_record::execution::{Frame, Outcome};
+use remit_record::execution::Frame;
 
-use super::effect::Committed;
-use super::hold::Allowed;
+use super::effect::Effect;
 use super::{Flow, Run, in_time};
 use crate::SessionAsk;
-use crate::budgets::Charges;
-use crate::work::sessions::Sender;
+use crate::work::sessions::{Sender, SessionChange};
 
 impl Run {
     pub(super) async fn use_session(&mut self, frame: Frame, ask: &SessionAsk) -> Flow {
@@ -26,38 +24,21 @@ impl Run {
             let prepared = in_time(
                 &self.clock,
                 self.deadline,
-                self.engine.prepare_session(ask, &sender, &self.previewed_sessions),
+                self.engine.prepare_session(ask, &sender, &self.rehearsal.sessions),
             )
             .await?;
             self.freshen().await?;
-            let (at, access, chain) = (self.clock.now(), prepared.access().clone(), self.authority.chain(&self.stack));
-            let ruling = chain.decide_step(&access, false, at);
-            let opened = ruling.permit.and_then(|permit| prepared.open(&permit)).flatten();
-            let (opened, allowed) = (
-                opened.and_then(|change| Ok((change, Charges(chain.charges(&access, at)?)))),
-                Allowed { at, access, decision: ruling.decision },
-            );
-            let (change, charges) = match opened {
-                Ok(both) => both,
-                Err(error) => return self.fail(frame, allowed, error),
-            };
-            let writes: Vec<_> = change.writes.into_iter().chain(charges.writes()).collect();
-            if self.journal.opening().preview {
-                self.previewed_sessions.push(change.session);
-                return self
-                    .preview(frame, allowed, (None, &writes, change.result), |failed| charges.refusal(failed).ok())
-                    .await;
-            }
-            if let Err(refusal) = self.clear(frame, &allowed, None)? {
-                return Ok(Err(refusal));
-            }
-            let step = self.step_giving(&allowed, Outcome::Wrote, &change.result)?;
-            match self.commit_effect(frame, &step, writes, change.job).await? {
-                Committed::Landed => return Ok(Ok(change.result)),
-                Committed::Refused(failed) if let Ok(refusal) = charges.refusal(failed.clone()) => {
-                    return self.fail(frame, allowed, refusal);
-                }
-                Committed::Again | Committed::Refused(_) => {}
+            let (allowed, permit) = self.decide(prepared.access().clone(), false);
+            let SessionChange { session, result, writes, job } =
+                match permit.and_then(|permit| prepared.open(&permit)).flatten() {
+                    Ok(change) => change,
+                    Err(error) => return self.fail(frame, allowed, error),
+                };
+            if let Some(result) =
+                self.apply(frame, allowed, Effect { writes, job, result, once: None }, |_| None).await?
+            {
+                self.rehearsal.sessions.extend((self.journal.opening().preview && result.is_ok()).then_some(session));
+                return Ok(result);
             }
         }
     }

@@ -47,7 +47,7 @@ impl Run {
             let mut told = None;
             for pause in PAUSES_MILLIS {
                 tokio::time::sleep(Duration::from_millis(pause)).await;
-                let Some(holder) = record.exempt().heads([key.clone()]).await?.items.get::<Holder>(key)? else {
+                let Some(holder) = record.exempt().get::<Holder>(key).await? else {
                     return Ok(None);
                 };
                 let id = holder.execution;

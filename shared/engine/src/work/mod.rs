@@ -2,13 +2,14 @@
 //! worker to look, and the sweep sends one for whatever is due, in case the first was lost.
 
 mod events;
+mod intake;
 mod rerun;
 mod schedules;
 pub(crate) mod sessions;
 
 use std::time::Duration;
 
-pub use events::Publication;
+pub use intake::{Intake, Publication};
 use remit_authority::Origin;
 use remit_base::{Code, Error, Result, Time, limits};
 use remit_record::Version;
@@ -21,8 +22,6 @@ use serde_json::Value;
 pub use sessions::SessionAsk;
 
 use crate::Engine;
-
-const JOBS_PER_SWEEP: usize = 5000;
 
 #[derive(Clone)]
 pub struct Worker {
@@ -40,7 +39,7 @@ impl Worker {
     /// taken up at once.
     pub async fn alone(engine: Engine) -> Result<Self> {
         let now = engine.clock().now();
-        engine.wake_due(now + limits::WORK_TIME).await?;
+        engine.intake.wake_due(now + limits::WORK_TIME).await?;
         Ok(Self { engine, alone_since: Some(now) })
     }
 
@@ -56,25 +55,6 @@ impl Worker {
 }
 
 impl Engine {
-    /// Wakes a worker for each due schedule, lapsed lease, waiting event and queued tree. Returns how
-    /// long the oldest has been due.
-    pub async fn sweep(&self) -> Result<Duration> {
-        let now = self.clock().now();
-        Ok(self.wake_due(now).await?.and_then(|oldest| (now - oldest).to_std().ok()).unwrap_or_default())
-    }
-
-    async fn wake_due(&self, horizon: Time) -> Result<Option<Time>> {
-        let due = self.record().exempt().due(horizon, JOBS_PER_SWEEP).await?;
-        let oldest = due.first().map(|(at, _)| *at);
-        self.wake(due.into_iter().map(|(_, job)| job).collect::<Vec<_>>(), Duration::ZERO).await;
-        Ok(oldest)
-    }
-
-    pub(crate) async fn wake(&self, jobs: impl IntoIterator<Item = Job>, delay: Duration) {
-        let wakes = jobs.into_iter().map(|job| job.wake(delay)).collect();
-        self.queue.send(wakes).await;
-    }
-
     /// The first entry of queued work, pinned to this version. With a refusal, that entry is also its last.
     pub(crate) async fn accept(
         &self,
@@ -101,7 +81,7 @@ impl Engine {
     /// an earlier delivery of the same cause did both.
     async fn commit_once(&self, commit: &Commit, job: Option<Job>) -> Result<()> {
         match self.record().exempt().commit(commit).await {
-            Ok(()) => self.wake(job, Duration::ZERO).await,
+            Ok(()) => self.intake.wake(job, Duration::ZERO).await,
             Err(Failure::Condition(_)) => {}
             Err(failure) => return Err(failure.into()),
         }

@@ -36,7 +36,7 @@ impl Engine {
         };
 
         // The requester's layer stays out of the chain, so this is all that holds them.
-        viewer.chain.decide(&action::invocation(name, Some(&input)), viewer.now()).permit?;
+        viewer.require(&action::invocation(name, Some(&input)))?;
         let action = self.record().exempt().latest::<Action>(name).await?.ok_or_else(|| Action::not_found(name))?;
         require_active(&action)?;
         let new = idempotency_key

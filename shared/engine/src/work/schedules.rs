@@ -69,7 +69,7 @@ impl Engine {
         self.commit_once(&commit.with([advance]), run.map(Job::Run)).await?;
         // The tick is not exact, and could let two times of a quick schedule go by at once.
         if let Some(wait) = next.map(|next| self.clock().until(next)).filter(|wait| wait.as_secs() <= SOON_SECONDS) {
-            self.wake([Job::Schedule { action: name.to_owned(), id: id.to_owned() }], wait).await;
+            self.intake.wake([Job::Schedule { action: name.to_owned(), id: id.to_owned() }], wait).await;
         }
         Ok(())
     }

@@ -58,7 +58,7 @@ impl Engine {
             match self.record().exempt().commit(&Commit::of(writes.remove(0)).with(writes).with(charges.writes())).await
             {
                 Ok(()) => {
-                    self.wake(job, Duration::ZERO).await;
+                    self.intake.wake(job, Duration::ZERO).await;
                     return Ok(result);
                 }
                 Err(Failure::Condition(failed)) => charges.refusal(failed).map_or(Ok(()), Err)?,
@@ -184,7 +184,7 @@ impl Engine {
             if journal.status() == Status::Queued && journal.due().is_none() {
                 journal.release(None)?;
                 match journal.commit(None, Vec::new(), self.clock().now() + limits::CALL_TIME / 2).await {
-                    Ok(()) => self.wake([Job::Run(journal.root())], Duration::ZERO).await,
+                    Ok(()) => self.intake.wake([Job::Run(journal.root())], Duration::ZERO).await,
                     // Someone else may have got there first. The note stays, so the sweep looks again.
                     Err(Failure::Unknown) => return Ok(()),
                     Err(failure) => return Err(failure.into()),

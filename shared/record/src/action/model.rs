@@ -77,7 +77,7 @@ impl Model {
             })
         };
         let is_loopback = outbound::is_loopback(&self.url);
-        let faults = [
+        Error::first_fault([
             (self.location == Location::Local && !is_loopback, "a LOCAL model's `url` must be on loopback"),
             (
                 self.api_key.as_deref().is_some_and(|key| !is_reference(key)),
@@ -97,7 +97,6 @@ impl Model {
                 OWN_KEYS.iter().any(|key| self.options.contains_key(*key)),
                 "`options` cannot set the model, the messages, the tools, `n` or `stream`",
             ),
-        ];
-        faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Error::invalid_definition(fault)))
+        ])
     }
 }

@@ -49,7 +49,7 @@ impl Action {
         };
         let is_key = |key: &str| super::check_name(key).is_ok() && !["name", "description"].contains(&key);
         let described = self.description.as_deref().unwrap_or_default().trim().chars().count();
-        let faults = [
+        Error::first_fault([
             (
                 !self.name.split('-').all(is_word),
                 "a skill's name has small letters and digits, with single `-` between them",
@@ -66,7 +66,6 @@ impl Action {
                 !self.frontmatter.keys().all(|key| is_key(key)),
                 "the keys of `frontmatter` are plain words, other than `name` and `description`",
             ),
-        ];
-        faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Error::invalid_definition(fault)))
+        ])
     }
 }

@@ -54,6 +54,15 @@ impl Proposal {
         Access::new(operation, resource::PROPOSAL, document)
     }
 
+    /// The witness of the commit that declines it.
+    pub fn declined_key(id: Uuid) -> Key {
+        Self::item(id, "declined")
+    }
+
+    fn item(id: Uuid, name: &str) -> Key {
+        Key::new(format!("proposal#{id}"), name)
+    }
+
     /// Only a pending one changes, and only once.
     pub fn write(&self) -> Result<Write> {
         let (item, position) = (
@@ -66,7 +75,7 @@ impl Proposal {
 
 impl Filed for Proposal {
     fn key(id: Uuid) -> Key {
-        Key::new(format!("proposal#{id}"), "proposal")
+        Self::item(id, "proposal")
     }
 
     fn identity(&self) -> (Time, Uuid) {

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::Record;
+use crate::work::Event;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Signal {
@@ -39,7 +40,7 @@ impl Signal {
 impl Record {
     /// Appends it once, however often its event is handled.
     pub async fn signal(&self, subject: &str, signal: &Signal) -> Result<()> {
-        let (log, mark) = (Signal::log(subject), Key::new(format!("event#{}", signal.id), "signalled"));
+        let (log, mark) = (Signal::log(subject), Event::item(signal.id, "signalled"));
         let deadline = self.clock.now() + limits::CALL_TIME;
         while self.clock.now() < deadline {
             let commit = Commit::creating(Key::numbered(&log, self.store.length(&log).await? + 1), signal)?;

@@ -6,7 +6,7 @@ use remit_base::limits;
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
 
-use crate::outbound::{client_for, is_protected};
+use crate::outbound::{self, client_for, is_protected};
 
 const FETCH_TIME: Duration = Duration::from_secs(3);
 
@@ -34,12 +34,10 @@ pub(super) fn endpoint<'a>(document: &'a Value, name: &str) -> Result<&'a str, S
 
 pub(super) async fn answer(request: RequestBuilder) -> Result<Value, String> {
     let failed = |cause: reqwest::Error| cause.to_string();
-    let (mut response, mut body) = (request.send().await.map_err(failed)?, Vec::new());
+    let mut response = request.send().await.map_err(failed)?;
     let (url, status) = (response.url().to_string(), response.status());
-    while let Some(chunk) = response.chunk().await.map_err(failed)? {
-        body.extend(chunk);
-        limits::check_size(&url, body.len(), limits::PAYLOAD_BYTES).map_err(|error| error.message)?;
-    }
+    let body = outbound::body(&mut response).await.map_err(failed)?;
+    let body = body.ok_or_else(|| limits::too_large(&url, limits::PAYLOAD_BYTES).message)?;
     let document = serde_json::from_slice::<Value>(&body).map_err(|cause| format!("{url}: {cause}"));
     if status.is_success() {
         return document;

@@ -81,6 +81,7 @@ impl Authenticator {
         Self { keys: keys::KeyRing::new(record.clock.clone()), record }
     }
 
+    /// Says who is asking, and not whether they have been revoked since: that is part of their authority.
     /// `resource` is the URL of the MCP server being asked, which a JWT may name as its audience.
     pub async fn authenticate(&self, bearer: &str, resource: Option<&str>) -> Result<Credential> {
         if bearer.len() > limits::BEARER_BYTES {

@@ -74,16 +74,13 @@ fn id(digest: &str) -> String {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, digest.as_bytes()).to_string()
 }
 
+/// A token changes only by being revoked, which the engine reads along with its client. So its first version
+/// will do here, and that is cached.
 pub(super) async fn verify(record: &Record, secret: &str) -> Result<Credential> {
     let digest = text::digest(secret);
-    let found = record.exempt().latest::<Token>(&id(&digest)).await?;
-    let version = found
-        .filter(|version| version.definition.digest == digest)
-        .ok_or_else(|| rejected("the token is not known"))?;
-    if version.is_deleted() {
-        return Err(rejected("the token is revoked"));
-    }
-    let token = &version.definition;
+    let found = record.exempt().version::<Token>(&id(&digest), 1).await?;
+    let token = found.as_ref().map(|version| &version.definition).filter(|token| token.digest == digest);
+    let token = token.ok_or_else(|| rejected("the token is not known"))?;
     let mut claims = json!({"jti": token.id, "scope": token.scope, "exp": token.expires.timestamp()});
     if let Some(agent) = &token.agent {
         claims["agent"] = agent.as_str().into();

@@ -1,6 +1,5 @@
 //! Walking from an execution to the ones that it called or started, or that led to it.
 
-use futures::future::try_join_all;
 use remit_authority::Sealed;
 use remit_base::Result;
 
@@ -71,8 +70,7 @@ impl Record {
 
     pub async fn children(&self, of: &Execution, request: &PageRequest) -> Result<Page<Sealed<Execution>>> {
         let ids = request.of(of.node().children.iter().copied())?;
-        let mut found = try_join_all(ids.nodes.iter().map(|(_, id)| self.near(of, *id))).await?.into_iter();
-        Ok(ids.filter_map(|_| found.next().flatten().map(Execution::sealed)))
+        Ok(ids.load(|id| self.near(of, id)).await?.filter_map(|child| child.map(Execution::sealed)))
     }
 
     /// Needs no read when both are in one call tree.

@@ -196,12 +196,17 @@ impl Event {
     }
 
     pub fn key(id: Uuid) -> Key {
-        Key::new(format!("event#{id}"), "event")
+        Self::item(id, "event")
+    }
+
+    /// One of the items that belong to it.
+    pub(crate) fn item(id: Uuid, name: &str) -> Key {
+        Key::new(format!("event#{id}"), name)
     }
 
     /// The item that says an outside event was taken in, and what it holds.
     pub fn mark(&self) -> (Key, String) {
-        (Key::new(format!("event#{}", self.id), "taken"), remit_base::json::digest(&self.data))
+        (Self::item(self.id, "taken"), remit_base::json::digest(&self.data))
     }
 
     /// Its place in the outbox, and the job that empties it.

@@ -1,0 +1,48 @@
+"""What each function's binary holds, and what its role allows beyond the calls that the emulator sees."""
+
+import os
+
+import pytest
+
+import roles
+from processes import REMIT, ROOT
+
+# `.ci/ship` points it at the release builds.
+BINARY = os.environ.get("FUNCTION_BINARY", "target/debug/{}")
+FUNCTIONS = {"mcp", "api", "lineage", "worker", "trigger", "console"}
+RUNNERS = {"mcp", "api", "worker", "console"}
+
+
+@pytest.mark.parametrize(
+    ("text", "holders"),
+    [
+        pytest.param(b"invalid regular expression flags", RUNNERS, id="JavaScript"),
+        pytest.param(b"No other model is tried", RUNNERS, id="models"),
+        pytest.param(b"secretsmanager.GetSecretValue", RUNNERS, id="Secrets Manager"),
+        pytest.param(b"OTEL_EXPORTER_OTLP_HEADERS", RUNNERS, id="OTLP"),
+        pytest.param(b"AmazonSQS.SendMessageBatch", FUNCTIONS - {"lineage"}, id="SQS"),
+        pytest.param(b"Query is nested too deep", {"api", "lineage"}, id="GraphQL"),
+        pytest.param(b"batches are not supported", {"mcp"}, id="MCP server"),
+        pytest.param(b"frame-ancestors", {"console"}, id="console"),
+        pytest.param(b"SQLite format 3", set(), id="embedded store"),
+    ],
+)
+def test_a_function_links_only_what_it_needs(text, holders):
+    assert holders or text in REMIT.read_bytes()
+    assert {name for name in FUNCTIONS if text in (ROOT / BINARY.format(name)).read_bytes()} == holders
+
+
+@pytest.mark.parametrize(
+    ("action", "resource", "holders"),
+    [
+        ("bedrock:InvokeModel", "BedrockModels", RUNNERS),
+        ("secretsmanager:GetSecretValue", "remit/key-AbCdEf", RUNNERS),
+        ("secretsmanager:GetSecretValue", "other/key-AbCdEf", set()),
+        ("secretsmanager:PutSecretValue", "remit/key-AbCdEf", {"api"}),
+        ("sqs:SendMessage", "Queue.Arn", FUNCTIONS - {"lineage"}),
+        ("sqs:ReceiveMessage", "Queue.Arn", {"worker"}),
+        ("sqs:SendMessage", "DeadLetters.Arn", {"trigger"}),
+    ],
+)
+def test_only_the_functions_that_make_a_call_are_allowed_it(action, resource, holders):
+    assert {name for name in FUNCTIONS if roles.allows(name, action, resource)} == holders
