@@ -15,7 +15,7 @@ pub fn call(tool: &str) -> Value {
 }
 
 pub async fn measure() {
-    let upstream = servers::upstream().await;
+    let upstream = servers::upstream();
     let (mut remit, mut peer) = (Server::remit(&servers::gateway(&upstream)).await, Server::peer(&upstream).await);
     let agent = remit.run("token create --client agent --scope invoke").await;
     for (tool, factor) in [("read", 12.0), ("write", 8.0)] {

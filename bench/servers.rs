@@ -14,15 +14,19 @@ use crate::harness::{ALL, Printed, Reply, Value, json, remit_in};
 
 pub const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/refunds");
 
-pub async fn upstream() -> String {
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+/// On a thread of its own, so that the floor has to wake it as the two servers do.
+pub fn upstream() -> String {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let answer = async |_: String| Json(json!({"id": "re_1", "status": "succeeded"}));
-    let serving = axum::serve(
-        listener.tap_io(|connection| connection.set_nodelay(true).unwrap()),
-        Router::new().route("/refunds", get(answer).post(answer)),
-    );
-    tokio::spawn(serving.into_future());
+    let serving = async {
+        let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+        let answer = async |_: String| Json(json!({"id": "re_1", "status": "succeeded"}));
+        let routes = Router::new().route("/refunds", get(answer).post(answer));
+        axum::serve(listener.tap_io(|connection| connection.set_nodelay(true).unwrap()), routes).await
+    };
+    std::thread::spawn(move || runtime.block_on(serving));
     url
 }
 

@@ -145,3 +145,64 @@ async fn money_is_counted_once_and_budgets_in_the_order_of_the_steps() {
     assert_eq!(backtest(&remit, &ann(10), "").await, (0, vec![], json!([])));
     assert_eq!(backtest(&remit, &ann(13), "").await.1, ["outer DENIED ALLOWED 5"]);
 }
+
+#[tokio::test]
+async fn a_payment_that_was_stopped_counts_once_for_its_unique_value_and_takes_its_share() {
+    let (remit, _upstream) = Remit::with_bank(["", "uniqueBy: input.order,"]).await;
+    let ann = |[ask, deny]: [u32; 2]| {
+        let rule = |effect, above| {
+            format!(
+                "{{effect: {effect}, actions: [INSERT], resources: [external], assertions: {{a: 'context.document.amount > {above}'}}}}"
+            )
+        };
+        let budget = "{name: cap, resources: [external], window: MONTH, limit: {USD: 600}}";
+        format!(
+            "{{kind: Client, principal: ann, policies: [{ALL}, {}, {}], budgets: [{budget}]}}",
+            rule("REQUIRE_APPROVAL", ask),
+            rule("DENY", deny)
+        )
+    };
+    remit.define(&ann([200, 300])).await;
+    let token = remit.token("ann", "api").await;
+    let pay =
+        async |order: &str, amount: u32| remit.invoke(&token, "pay", json!({"order": order, "amount": amount})).await;
+    for _ in 0..2 {
+        remit.decide(&remit.admin, "reject", pay("held", 250).await.id()).await.data();
+        remit.work().await;
+        assert_eq!(pay("big", 320).await.code(), "action_access_denied");
+    }
+    pay("small", 100).await.output();
+
+    assert_eq!(backtest(&remit, &ann([200, 300]), "").await.0, 0);
+    let unasked = ["pay NEEDS_APPROVAL ALLOWED 250", "pay NEEDS_APPROVAL ALLOWED"];
+    assert_eq!(backtest(&remit, &ann([300, 300]), "").await.1, unasked);
+    assert_eq!(
+        backtest(&remit, &ann([900, 900]), "").await.1,
+        [unasked[0], "pay DENIED ALLOWED 320", unasked[1], "pay DENIED ALLOWED", "pay ALLOWED DENIED 100"]
+    );
+}
+
+#[tokio::test]
+async fn a_client_is_not_taken_for_an_action_of_its_name_and_an_unlisted_tool_shows_only_its_money() {
+    let (remit, _upstream) = Remit::with_bank(["", ""]).await;
+    remit
+        .tool("both", &[], "await remit.external('bank.look', {id: 1}); await remit.external('bank.pay', input)")
+        .await;
+    let server = |more: &str| {
+        let budget = "{name: cap, resources: [external], window: MONTH, limit: {USD: 100}}";
+        format!("{{kind: McpServer, name: support, {more}, policies: [{ALL}], budgets: [{budget}]}}")
+    };
+    let live = server("tools: [both], description: Second");
+    remit.define(&server("tools: [both]")).await;
+    remit.define(&live).await;
+    let token = remit.user("support", ALL).await;
+    remit.call(&token, "both", json!({"amount": 90})).await.output();
+    let between = remit.now().to_rfc3339();
+    assert_eq!(remit.call(&token, "both", json!({"amount": 60})).await.code(), "budget_exceeded");
+
+    assert_eq!(backtest(&remit, &live, &format!("--from {between}")).await, (0, vec![], json!([])));
+    assert_eq!(
+        backtest(&remit, &server("tools: []"), "").await.1,
+        ["support ALLOWED DENIED", "both ALLOWED DENIED 90", "support ALLOWED DENIED"]
+    );
+}

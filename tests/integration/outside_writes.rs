@@ -306,23 +306,25 @@ async fn an_answer_is_on_record_before_a_script_goes_on_with_it() {
 
 #[tokio::test]
 async fn a_refusal_gives_its_share_back_once_although_its_commit_fails_at_first() {
-    let (remit, upstream) = Remit::with_bank(UNIQUE).await;
-    let budget = "{name: b, resources: [external], window: MONTH, count: 1}";
-    remit.define(&format!("{{kind: Client, principal: ann, policies: [{ALL}], budgets: [{budget}]}}")).await;
-    remit.tool("try", &[], "return remit.external('bank.pay', input)").await;
-    let (ann, failed) = (remit.token("ann", "api").await, AtomicBool::new(false));
-    upstream.always(Act::Answer(402, json!({})));
-    remit.store.tamper(move |request, real| {
-        match request.body.contains("upstream_failed") && !failed.swap(true, SeqCst) {
-            true => store_error(400, "ValidationException", &[]),
-            false => Some(real(&request.body)),
-        }
-    });
-    let id = remit.invoke(&ann, "try", order()).await.id().to_owned();
-    remit.tick(5).await;
-    assert_eq!(remit.state(&id).await, "FAILED upstream_failed");
+    for tool in ["try", "pay"] {
+        let (remit, upstream) = Remit::with_bank(UNIQUE).await;
+        let budget = "{name: b, resources: [external], window: MONTH, count: 1}";
+        remit.define(&format!("{{kind: Client, principal: ann, policies: [{ALL}], budgets: [{budget}]}}")).await;
+        remit.tool("try", &[], "return remit.external('bank.pay', input)").await;
+        let (ann, failed) = (remit.token("ann", "api").await, AtomicBool::new(false));
+        upstream.always(Act::Answer(402, json!({})));
+        remit.store.tamper(move |request, real| {
+            match request.body.contains("upstream_failed") && !failed.swap(true, SeqCst) {
+                true => store_error(400, "ValidationException", &[]),
+                false => Some(real(&request.body)),
+            }
+        });
+        let id = remit.invoke(&ann, tool, order()).await.id().to_owned();
+        remit.tick(5).await;
+        assert_eq!(remit.state(&id).await, "FAILED upstream_failed");
 
-    upstream.always(Act::Answer(200, json!({})));
-    remit.invoke(&ann, "try", order()).await.output();
-    assert_eq!(remit.invoke(&ann, "try", json!({"amount": "10", "order": "B"})).await.code(), "budget_exceeded");
+        upstream.always(Act::Answer(200, json!({})));
+        remit.invoke(&ann, tool, order()).await.output();
+        assert_eq!(remit.invoke(&ann, tool, json!({"amount": "10", "order": "B"})).await.code(), "budget_exceeded");
+    }
 }

@@ -69,6 +69,8 @@ async fn an_instance_that_knows_a_token_refuses_it_at_every_door_once_another_ha
             path.starts_with("/mcp")
         );
     }
+    let keyed = remit.post(token, "/actions/balance/invoke", &[("idempotency-key", "")], "{}").await;
+    assert_eq!(keyed.status, 401);
     assert!(!remit.store.take().iter().any(StoreRequest::is_commit));
 }
 

@@ -21,7 +21,7 @@ use crate::print::{Format, items, plain, say, table, time};
 const QUERY: &str = "query($definitions: [JSON!]!, $created: TimeRange, $first: Int, $after: String) { actions {
     backtest(definitions: $definitions, created: $created, first: $first, after: $after) {
         nodes { executionId action principal steps { step at operation resource amount currency isEntry reached was would cause
-            wasOverBudget meetsNewBudgets transactionId shares { counter amount limit refusal } } }
+            wasOverBudget wasStopped meetsNewBudgets uniqueValue shares { counter amount limit refusal } } }
         pageInfo { hasNextPage endCursor } } } }";
 /// Apart from 1, which is any failure to find out.
 const CHANGED: u8 = 3;
@@ -65,7 +65,9 @@ struct Step {
     was_over_budget: bool,
     #[serde(skip_serializing)]
     meets_new_budgets: bool,
-    transaction_id: Option<String>,
+    #[serde(skip_serializing)]
+    was_stopped: bool,
+    unique_value: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -81,7 +83,8 @@ struct Tally {
     used: HashMap<String, Decimal>,
     /// The counters that would not stand as they did. The record says best what the others refused, races and refunds included.
     disturbed: HashSet<String>,
-    posted: HashSet<String>,
+    /// By resource, the unique values that would be taken.
+    taken: HashSet<(String, String)>,
     /// The executions behind a call that would newly be refused or held, with the cause.
     behind: HashMap<String, (Ruled, Option<String>)>,
     changes: Vec<Value>,
@@ -97,11 +100,13 @@ impl Tally {
         {
             (step.would, step.cause) = (*ruled, cause.clone());
         }
-        let goes_through = step.was != Ruled::Denied || (step.would != Ruled::Denied && !step.was_over_budget);
-        if step.transaction_id.clone().is_some_and(|id| goes_through && !self.posted.insert(id))
-            && step.was == Ruled::Denied
-        {
-            (step.amount, step.currency, step.shares) = (None, None, Vec::new());
+        let goes_through = !step.was_stopped || (step.would < step.was && !step.was_over_budget);
+        let value = step.unique_value.clone().filter(|_| goes_through);
+        if value.is_some_and(|value| !self.taken.insert((step.resource.clone(), value))) {
+            step.shares.clear();
+            if step.was_stopped {
+                (step.amount, step.currency) = (None, None);
+            }
         }
         self.charge(&mut step);
         if step.would > step.was {
@@ -125,7 +130,7 @@ impl Tally {
         let overshoots = |share: &&Share| {
             self.used.get(&share.counter).unwrap_or(&Decimal::ZERO).saturating_add(share.amount) > share.limit
         };
-        match step.shares.iter().find(overshoots).filter(|_| !is_as_it_was || step.was == Ruled::Denied) {
+        match step.shares.iter().find(overshoots).filter(|_| !is_as_it_was || step.was_stopped) {
             _ if step.would == Ruled::Denied => {}
             _ if is_as_it_was && step.was_over_budget => step.would = Ruled::Denied,
             Some(spent) => (step.would, step.cause) = (Ruled::Denied, Some(spent.refusal.clone())),
@@ -134,7 +139,7 @@ impl Tally {
                 .iter()
                 .for_each(|share| *self.used.entry(share.counter.clone()).or_default() += share.amount),
         }
-        if !is_as_it_was || (step.would == Ruled::Denied) != (step.was == Ruled::Denied) {
+        if !is_as_it_was || (step.would == Ruled::Denied) != step.was_stopped {
             self.disturbed.extend(step.shares.iter().map(|share| share.counter.clone()));
         }
     }

@@ -35,6 +35,8 @@ fn found(tool: &Value) -> Found {
         operation["destructive"] = true.into();
     }
     let (description, input_schema) = (plain(&tool["description"]), tool["inputSchema"].clone());
-    let described = Ok(Described { kind: Operation::Insert, operation, description, input_schema });
+    // It is a write until a person marks it `readOnly`, which should be all that they have to change.
+    let described =
+        Ok(Described { kinds: vec![Operation::Select, Operation::Insert], operation, description, input_schema });
     Found { label: plain(&tool["name"]), aliases: Vec::new(), described }
 }

@@ -69,7 +69,8 @@ struct Found {
 }
 
 struct Described {
-    kind: Operation,
+    /// What its tool and the server are allowed.
+    kinds: Vec<Operation>,
     operation: Value,
     description: String,
     input_schema: Value,
@@ -112,7 +113,7 @@ pub async fn run(command: Command, format: Format) -> Result<()> {
         match described.and_then(|described| Ok((tool(&bare, &name, &key, &described)?, described))) {
             Ok((tool, described)) => {
                 tools.push(tool);
-                kinds.insert(described.kind.as_str());
+                kinds.extend(described.kinds);
                 connection["operations"][key] = described.operation;
             }
             Err(error) => skipped.push(format!("{label}: {}", error.message)),
@@ -158,7 +159,7 @@ fn tool(bare: &Value, name: &str, key: &str, described: &Described) -> Result<Va
         "name": format!("{name}-{key}"),
         "description": described.description,
         "operation": format!("{name}.{key}"),
-        "policies": [{"effect": "ALLOW", "actions": [described.kind], "resources": [resource::external(name, key)]}],
+        "policies": [{"effect": "ALLOW", "actions": described.kinds, "resources": [resource::external(name, key)]}],
         "inputSchema": described.input_schema,
     });
     if let Definition::Action(action) = Definition::from_json(remit_base::json::parse(tool.to_string().as_bytes())?)? {

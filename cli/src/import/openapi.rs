@@ -196,7 +196,7 @@ fn describe(document: &Value, path: &str, item: &Value, verb: &str, kind: Operat
     required.dedup();
     let said = ["summary", "description"].iter().find_map(|key| source[key].as_str());
     Ok(Described {
-        kind,
+        kinds: vec![kind],
         operation,
         description: said.map_or_else(|| format!("{} {path}", verb.to_uppercase()), super::schema::brief),
         input_schema: json!({"type": "object", "properties": properties, "required": required, "additionalProperties": is_open}),

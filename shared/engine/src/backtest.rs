@@ -9,7 +9,7 @@ use remit_base::{Code, Error, Result, words};
 use remit_connections::{Connection, Request};
 use remit_record::action::Action;
 use remit_record::credential::{Credential, Source};
-use remit_record::execution::{Execution, Opening, Outcome, Starter, Step};
+use remit_record::execution::{Execution, Opening, Outcome, ReviewStatus, Starter, Step};
 use remit_record::{Client, Noun, State, Version, context};
 use remit_store::Key;
 
@@ -29,9 +29,16 @@ pub struct Retrial {
     pub would: Ruled,
     /// Why it would be refused, or wait.
     pub cause: Option<Error>,
+    /// Whether it is a write that neither failed by itself nor was a repeat, so that its amount counts.
+    pub counts: bool,
+    /// Whether a policy, a budget or the lack of an approval kept it from happening.
+    pub was_stopped: bool,
+    /// Its transaction id or `uniqueBy` value.
+    pub unique_value: Option<String>,
     pub charges: Vec<Charge>,
     /// Whether its budgets, or what they would count, differ from those that it met.
     pub meets_new_budgets: bool,
+    flags: Vec<LayerVerdict>,
 }
 
 pub struct Backtest<'a> {
@@ -158,92 +165,109 @@ impl<'a> Backtest<'a> {
             if !was_decided(step, stack) {
                 continue;
             }
-            let access =
-                Access::new(step.operation, &step.resource, self.viewer.payload(execution, &step.document).await?);
-            let mut was = if matches!(step.outcome, Outcome::Denied(_)) {
-                Ruled::Denied
-            } else {
-                ruled(&step.decision, &access).0
-            };
-            let (document, authority) = (access.document.clone(), self.authority(execution, step, stack).await?);
-            let access = match self.as_defined(&authority, stack, access.clone()).await? {
-                Ok(access) => access,
-                Err(cause) => {
-                    let (would, cause, charges) = (Ruled::Denied, Some(cause), Vec::new());
-                    retrials.push(Retrial {
-                        step: number,
-                        access,
-                        was,
-                        would,
-                        cause,
-                        charges,
-                        meets_new_budgets: false,
-                    });
-                    continue;
-                }
-            };
-
-            let (chain, listed) =
-                (authority.chain(stack), access.callee().is_some() && authority.needs_no_allow(stack));
-            let mut decision = chain.consider(&access, listed, step.at);
-            decision.layers.extend(server_flags.iter().cloned());
-            let (mut would, mut cause) = ruled(&decision, &access);
-            if would == Ruled::NeedsApproval && execution.beginning().action == context::SERVER {
-                would = Ruled::Denied;
-            }
+            let mut retrial = self.retry_step(execution, number, step, stack, &server_flags).await?;
             // A server's flags hold the call of its tool, and not the request.
             if is_entry && execution.mcp_request().is_some() {
-                server_flags = decision.flags().filter(|_| !access.is_partial()).cloned().collect();
-                [was, would] = [was, would].map(|ruled| if ruled == Ruled::Denied { ruled } else { Ruled::Allowed });
+                server_flags = std::mem::take(&mut retrial.flags);
+                for ruled in [&mut retrial.was, &mut retrial.would].into_iter().filter(|ruled| **ruled != Ruled::Denied)
+                {
+                    *ruled = Ruled::Allowed;
+                }
             }
-            let takes_a_share =
-                !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_) | Outcome::AwaitingApproval);
-            let charges = if takes_a_share { chain.charges(&access, step.at) } else { Ok(Vec::new()) };
-            let charges = charges.unwrap_or_else(|refusal| {
-                (would, cause) = (Ruled::Denied, cause.take().filter(|_| would == Ruled::Denied).or(Some(refusal)));
-                Vec::new()
-            });
-            let meets_new_budgets =
-                takes_a_share && (access.document != document || self.has_new_budgets(step).await?);
-            retrials.push(Retrial {
-                step: number,
-                access,
-                was,
-                would,
-                cause: cause.filter(|_| would != Ruled::Allowed),
-                charges,
-                meets_new_budgets,
-            });
+            retrial.cause.take_if(|_| retrial.would == Ruled::Allowed);
+            retrials.push(retrial);
         }
         Ok(retrials)
     }
 
-    /// A client and an action can share a name, so both are compared with the layer's version.
-    async fn has_new_budgets(&self, step: &Step) -> Result<bool> {
-        if matches!(step.operation, Operation::Select | Operation::Invoke) {
-            return Ok(false);
+    async fn retry_step(
+        &mut self,
+        execution: &Execution,
+        number: usize,
+        step: &Step,
+        stack: &[String],
+        server_flags: &[LayerVerdict],
+    ) -> Result<Retrial> {
+        let access = Access::new(step.operation, &step.resource, self.viewer.payload(execution, &step.document).await?);
+        let is_write = !matches!(step.operation, Operation::Select | Operation::Invoke);
+        let was_denied = matches!(step.outcome, Outcome::Denied(_));
+        let was_held = step.approval.as_ref().is_some_and(|review| review.status != ReviewStatus::Approved);
+        let mut retrial = Retrial {
+            step: number,
+            was: if was_denied { Ruled::Denied } else { ruled(&step.decision, &access).0 },
+            would: Ruled::Denied,
+            cause: None,
+            counts: is_write && (was_held || !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_))),
+            was_stopped: was_denied || was_held,
+            unique_value: access.text("transactionId").filter(|_| step.operation == Operation::Insert),
+            charges: Vec::new(),
+            meets_new_budgets: false,
+            flags: Vec::new(),
+            access,
+        };
+        let (document, authority) = (retrial.access.document.clone(), self.authority(execution, step, stack).await?);
+        if let Err(cause) = self.redefine(&authority, stack, &mut retrial).await? {
+            return Ok(Retrial { cause: Some(cause), ..retrial });
         }
-        for LayerVerdict { layer, version, .. } in &step.decision.layers {
-            if self.clients.has_changed(self.viewer, layer, *version, |client| &client.budgets).await?
-                || self.actions.has_changed(self.viewer, layer, *version, |action| &action.budgets).await?
-            {
+
+        let (access, chain) = (&retrial.access, authority.chain(stack));
+        let mut decision =
+            chain.consider(access, access.callee().is_some() && authority.needs_no_allow(stack), step.at);
+        decision.layers.extend_from_slice(server_flags);
+        retrial.flags = decision.flags().filter(|_| !access.is_partial()).cloned().collect();
+        let unlisted =
+            (1..stack.len()).find_map(|depth| authority.require_listed(&stack[..depth], &stack[depth]).err());
+        (retrial.would, retrial.cause) = match (unlisted, ruled(&decision, access)) {
+            // The change is to a call above it, and of what lies behind that only the money is told.
+            (Some(cause), _) if retrial.counts => (Ruled::Denied, Some(cause)),
+            (Some(_), _) => (retrial.was, None),
+            (None, (Ruled::NeedsApproval, cause)) if execution.beginning().action == context::SERVER => {
+                (Ruled::Denied, cause)
+            }
+            (None, ruled) => ruled,
+        };
+
+        if retrial.counts && (!was_held || retrial.would == Ruled::Allowed) {
+            retrial.meets_new_budgets =
+                access.document != document || self.has_new_budgets(execution, step, stack).await?;
+            match chain.charges(access, step.at) {
+                Ok(charges) => retrial.charges = charges,
+                Err(_) if retrial.would == Ruled::Denied => {}
+                Err(refusal) => (retrial.would, retrial.cause) = (Ruled::Denied, Some(refusal)),
+            }
+        }
+        Ok(retrial)
+    }
+
+    async fn has_new_budgets(&self, execution: &Execution, step: &Step, stack: &[String]) -> Result<bool> {
+        // A client and an action can share a name, so they are told apart by their places.
+        let first = usize::from(execution.opening().has_caller());
+        for (place, LayerVerdict { layer, version, .. }) in step.decision.layers.iter().enumerate() {
+            let has_changed = if (first..first + stack.len()).contains(&place) {
+                self.actions.has_changed(self.viewer, layer, *version, |action| &action.budgets).await?
+            } else {
+                self.clients.has_changed(self.viewer, layer, *version, |client| &client.budgets).await?
+            };
+            if has_changed {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The access as the definitions would describe it, or why they leave no way to it.
-    async fn as_defined(&mut self, authority: &Authority, stack: &[String], access: Access) -> Result<Result<Access>> {
+    /// Describes its access as the definitions would, or says why they leave no way to it.
+    async fn redefine(&mut self, authority: &Authority, stack: &[String], retrial: &mut Retrial) -> Result<Result<()>> {
+        let access = &mut retrial.access;
         if let Some(name) = access.callee() {
             let action = self.actions.get(self.viewer, name).await?.ok_or_else(|| Action::not_found(name));
             let action = authority.require_listed(stack, name).and(action);
-            return Ok(action.map(|action| access.destructive(action.definition.destructive)));
+            return Ok(action.map(|action| access.destructive = action.definition.destructive));
         }
-        let Some((name, operation)) = resource::operation_in(&access.resource) else { return Ok(Ok(access)) };
+        let Some((name, operation)) = resource::operation_in(&access.resource) else { return Ok(Ok(())) };
         let connection = self.connections.get(self.viewer, name).await?.ok_or_else(|| Connection::not_found(name));
         let request = connection.and_then(|connection| Request::new(connection, operation, &access.document["input"]));
-        Ok(request.map(|request| request.access()))
+        Ok(request
+            .map(|request| (*access, retrial.unique_value) = (request.access(), request.unique_value().ok().flatten())))
     }
 
     /// What the step's invocation would have read.

@@ -1,5 +1,7 @@
 //! Everything that a caller can have Remit do. The doors (MCP, HTTP, GraphQL) translate requests
 //! into calls of this crate, and never touch the store.
+//!
+//! The ways into a call tree give boxed futures, so that the runner is compiled once and not in each door.
 
 mod answer;
 mod author;

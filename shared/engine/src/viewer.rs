@@ -23,9 +23,9 @@ pub struct Viewer {
 
 impl Reader {
     pub async fn viewer(&self, caller: &Caller) -> Result<Viewer> {
-        require_full(&caller.credential)?;
         let (authority, _) =
             Authority::of_request(&self.record, &caller.credential, Origin::UserOriginated, &[], None).await?;
+        require_full(&caller.credential)?;
         if let Some(reason) = authority.caller.closed {
             return Err(Error::new(
                 Code::AccessDenied,

@@ -6,7 +6,7 @@ use aws_sdk_dynamodb::config::http::HttpResponse;
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_dynamodb::operation::transact_write_items::TransactWriteItemsError;
 use aws_sdk_dynamodb::types::TransactWriteItem;
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use remit_base::{Code, Error};
 use tokio::time::{Instant, sleep, timeout_at};
 
@@ -53,12 +53,14 @@ enum Sent {
 }
 
 impl Store {
-    pub async fn commit(&self, commit: &Commit, within: Duration) -> Result<(), Failure> {
-        let deadline = Instant::now() + within;
-        let requests = commit.requests(&self.table).map_err(|_| Failure::Unavailable)?;
-        let parts = requests.parts.iter().map(|part| self.send_until(commit, std::slice::from_ref(part), deadline));
-        try_join_all(parts).await.map_err(|_| Failure::Unavailable)?;
-        self.send_until(commit, &requests.items, deadline).await
+    pub fn commit<'a>(&'a self, commit: &'a Commit, within: Duration) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            let deadline = Instant::now() + within;
+            let requests = commit.requests(&self.table).map_err(|_| Failure::Unavailable)?;
+            let parts = requests.parts.iter().map(|part| self.send_until(commit, std::slice::from_ref(part), deadline));
+            try_join_all(parts).await.map_err(|_| Failure::Unavailable)?;
+            self.send_until(commit, &requests.items, deadline).await
+        })
     }
 
     async fn send_until(&self, commit: &Commit, items: &[TransactWriteItem], deadline: Instant) -> Result<(), Failure> {

@@ -1,8 +1,8 @@
 //! Commits, consistent reads and ordered pages on one DynamoDB table, and a queue. It knows no nouns:
 //! keys and values belong to the crates above.
 //!
-//! The SDK's futures are boxed here. They are so large that a few nested calls, each holding one,
-//! would overflow the stack.
+//! The SDK's futures are boxed here. They are so large that a few nested calls, each holding one, would overflow
+//! the stack, and an `async fn` is compiled again in each crate that awaits it.
 
 mod commit;
 mod item;

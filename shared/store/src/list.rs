@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_dynamodb::types::AttributeValue;
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use remit_base::Result;
 
 use crate::item::{self, ORDER, PARTITION, SORT, TIMER_ORDER};
@@ -88,14 +88,16 @@ impl List {
 
 impl Store {
     /// The first `limit` distinct positions that are on any of the lists, within the range.
-    pub async fn list(&self, lists: &[List], range: &Range, limit: usize) -> Result<Vec<String>> {
-        let shards =
-            lists.iter().flat_map(|list| (0..SHARDS).map(move |shard| self.list_shard(list, shard, range, limit)));
-        let merged: BTreeSet<String> = try_join_all(shards).await?.into_iter().flatten().collect();
-        Ok(if range.descending {
-            merged.into_iter().rev().take(limit).collect()
-        } else {
-            merged.into_iter().take(limit).collect()
+    pub fn list<'a>(&'a self, lists: &'a [List], range: &'a Range, limit: usize) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            let shards =
+                lists.iter().flat_map(|list| (0..SHARDS).map(move |shard| self.list_shard(list, shard, range, limit)));
+            let merged: BTreeSet<String> = try_join_all(shards).await?.into_iter().flatten().collect();
+            Ok(if range.descending {
+                merged.into_iter().rev().take(limit).collect()
+            } else {
+                merged.into_iter().take(limit).collect()
+            })
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
-use futures::future::try_join_all;
+use futures::future::{BoxFuture, try_join_all};
 use remit_base::{Error, Result};
 use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
@@ -48,32 +48,43 @@ impl Store {
         last.map_or(Ok(0), |item| Key::of(&item)?.sort.parse().map_err(|_| item::damaged(&item)))
     }
 
-    async fn items_in(&self, partition: &str, above: &str, forwards: bool, limit: usize) -> Result<Vec<Attributes>> {
-        let mut pages = (self.reader.query().table_name(&self.table).consistent_read(true))
-            .key_condition_expression(format!("{PARTITION} = :partition AND {SORT} > :above"))
-            .expression_attribute_values(":partition", AttributeValue::S(partition.to_owned()))
-            .expression_attribute_values(":above", AttributeValue::S(above.to_owned()))
-            .scan_index_forward(forwards)
-            .set_limit(limit.try_into().ok())
-            .into_paginator()
-            .items()
-            .send();
-        let mut items = Vec::new();
-        while items.len() < limit
-            && let Some(mut item) = Box::pin(pages.try_next()).await.map_err(unavailable)?
-        {
-            self.complete(&mut item).await?;
-            items.push(item);
-        }
-        Ok(items)
+    fn items_in<'a>(
+        &'a self,
+        partition: &'a str,
+        above: &'a str,
+        forwards: bool,
+        limit: usize,
+    ) -> BoxFuture<'a, Result<Vec<Attributes>>> {
+        Box::pin(async move {
+            let mut pages = (self.reader.query().table_name(&self.table).consistent_read(true))
+                .key_condition_expression(format!("{PARTITION} = :partition AND {SORT} > :above"))
+                .expression_attribute_values(":partition", AttributeValue::S(partition.to_owned()))
+                .expression_attribute_values(":above", AttributeValue::S(above.to_owned()))
+                .scan_index_forward(forwards)
+                .set_limit(limit.try_into().ok())
+                .into_paginator()
+                .items()
+                .send();
+            let mut items = Vec::new();
+            while items.len() < limit
+                && let Some(mut item) = Box::pin(pages.try_next()).await.map_err(unavailable)?
+            {
+                self.complete(&mut item).await?;
+                items.push(item);
+            }
+            Ok(items)
+        })
     }
 
-    pub(crate) async fn read_raw(&self, keys: HashSet<Key>) -> Result<Items> {
-        let keys: Vec<Attributes> = keys.iter().map(Key::attributes).collect();
-        let batches =
-            try_join_all(keys.chunks(KEYS_PER_BATCH).map(|batch| Box::pin(self.read_batch(batch.to_vec())))).await?;
-        let keyed = batches.into_iter().flatten().map(|item| Ok((Key::of(&item)?, item)));
-        keyed.collect::<Result<_>>().map(Items)
+    pub(crate) fn read_raw(&self, keys: HashSet<Key>) -> BoxFuture<'_, Result<Items>> {
+        Box::pin(async move {
+            let keys: Vec<Attributes> = keys.iter().map(Key::attributes).collect();
+            let batches =
+                try_join_all(keys.chunks(KEYS_PER_BATCH).map(|batch| Box::pin(self.read_batch(batch.to_vec()))))
+                    .await?;
+            let keyed = batches.into_iter().flatten().map(|item| Ok((Key::of(&item)?, item)));
+            keyed.collect::<Result<_>>().map(Items)
+        })
     }
 
     async fn read_batch(&self, mut keys: Vec<Attributes>) -> Result<Vec<Attributes>> {

@@ -1,7 +1,6 @@
 //! Recorded steps, decided again under other definitions.
 
 use async_graphql::{Context, SimpleObject};
-use remit_authority::Operation as Verb;
 use remit_base::{Result, Time};
 use remit_engine::{Backtest, Definition, Retrial};
 use remit_record::PageRequest;
@@ -42,8 +41,10 @@ struct RetriedStep {
     was_over_budget: bool,
     /// Whether its budgets, or what they would count, differ from those that it met.
     meets_new_budgets: bool,
-    /// Of a posting that has one. It can take effect once.
-    transaction_id: Option<String>,
+    /// Whether a policy, a budget or the lack of an approval kept it from happening.
+    was_stopped: bool,
+    /// Its transaction id or `uniqueBy` value, with which one write alone can take effect.
+    unique_value: Option<String>,
 }
 
 /// What a write would take from one budget, in one window.
@@ -82,13 +83,22 @@ pub async fn page(
     Ok(Connection(page.filter_map(|_| retried.next())))
 }
 
-fn shown(
-    execution: &Execution,
-    Retrial { step: number, access, was, would, cause, charges, meets_new_budgets }: Retrial,
-) -> Option<RetriedStep> {
+fn shown(execution: &Execution, retrial: Retrial) -> Option<RetriedStep> {
+    let Retrial {
+        step: number,
+        access,
+        was,
+        would,
+        cause,
+        counts,
+        was_stopped,
+        unique_value,
+        charges,
+        meets_new_budgets,
+        ..
+    } = retrial;
     let step = execution.step(number)?;
-    let is_write = !matches!(access.operation, Verb::Select | Verb::Invoke);
-    let counts = is_write && !matches!(step.outcome, Outcome::Failed(_) | Outcome::WroteBefore(_));
+
     let field = |key: &str| access.text(key).filter(|_| counts);
     let shares = charges.into_iter().map(|charge| Share {
         counter: remit_base::json::digest(&serde_json::json!([
@@ -114,7 +124,8 @@ fn shown(
         shares: shares.collect(),
         was_over_budget: matches!(&step.outcome, Outcome::Denied(error) if error.code == remit_base::Code::BudgetExceeded),
         meets_new_budgets,
-        transaction_id: field("transactionId").filter(|_| access.operation == Verb::Insert),
+        was_stopped,
+        unique_value: unique_value.filter(|_| counts),
         resource: access.resource,
     })
 }

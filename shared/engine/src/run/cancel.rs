@@ -41,7 +41,7 @@ impl Engine {
             self.record().exempt().commit(&Commit::of(Write::put(journal.cancellation_key(), &by.subject)?)).await?;
             journal.sign(by);
             let authority = Authority::unread(journal.opening());
-            Box::pin(Run::new(self, journal, authority, deadline).close(Ok(Err(cancelled_by(&by.subject))))).await;
+            Run::new(self, journal, authority, deadline).close(Ok(Err(cancelled_by(&by.subject)))).await;
         }
         Err(Error::new(Code::OutcomeUnknown, "the cancellation is not confirmed")
             .hint("The execution stops before its next write. Read its status."))

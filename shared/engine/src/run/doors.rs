@@ -1,5 +1,6 @@
 //! A request's way into a call tree, and the API's two: invoking a tool and starting it.
 
+use futures::future::BoxFuture;
 use remit_authority::Origin;
 use remit_base::{Code, Error, Result, limits, text};
 use remit_record::action::{Action, Kind};
@@ -57,7 +58,7 @@ impl Engine {
         self.enter(call, Door::Start).await
     }
 
-    pub(crate) async fn enter(&self, call: Call, door: Door) -> Answer {
+    pub(crate) fn enter(&self, call: Call, door: Door) -> BoxFuture<'static, Answer> {
         let engine = self.clone();
         let work = async move {
             loop {
@@ -79,7 +80,7 @@ impl Engine {
                 }
             }
         };
-        detached(work).await.unwrap_or_else(Answer::unrecorded)
+        Box::pin(async { detached(work).await.unwrap_or_else(Answer::unrecorded) })
     }
 
     /// Reads, in one round, all that is needed before `tool` can run, and begins the root frame.
@@ -94,7 +95,7 @@ impl Engine {
             Door::Mcp(request) => (Origin::UntrustedExternal, Some(request), None),
         };
         let credential = call.caller.credential.clone();
-        Repeat::check_key(call.idempotency_key.as_deref())?;
+
         let repeatable = tool.filter(|_| !preview);
         let mut twin = repeatable.map(|tool| Twin::new(&credential.subject, tool, &call.input));
         let mut repeat = repeatable
@@ -109,6 +110,7 @@ impl Engine {
             [repeat.as_ref().map(|repeat| repeat.key.clone()), twin.as_ref().map(Twin::key)].into_iter().flatten(),
         )
         .await?;
+        Repeat::check_key(call.idempotency_key.as_deref())?;
         repeat.iter_mut().try_for_each(|repeat| repeat.read(&items))?;
         twin.iter_mut().try_for_each(|twin| twin.read(&items))?;
 

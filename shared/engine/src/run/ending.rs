@@ -1,5 +1,6 @@
 //! How an invocation stops: its tree ends, or waits for another invocation.
 
+use futures::future::BoxFuture;
 use std::time::Duration;
 
 use remit_base::{Code, Error, Result, limits};
@@ -53,62 +54,73 @@ impl Run {
     }
 
     /// Ends the root and commits. `None` means that the idempotency key went to another request.
-    pub(super) async fn close(&mut self, flow: Flow) -> Option<Answer> {
-        self.sandbox = None;
-        let (id, mut next) = (self.journal.root(), None);
-        let progress = match self.end(ROOT, flow) {
-            Ok(outcome) => Progress::Ended(outcome),
-            Err(Halt::KeyTaken) => return None,
-            Err(Halt::Failed(error)) => {
-                // These say nothing about the request, so they must not use up its key.
-                if error.is_outage() || error.code == Code::DeadlineExceeded {
-                    self.repeat = None;
+    pub(super) fn close(&mut self, flow: Flow) -> BoxFuture<'_, Option<Answer>> {
+        Box::pin(async move {
+            self.sandbox = None;
+            let (id, mut next) = (self.journal.root(), None);
+            let progress = match self.end(ROOT, flow) {
+                Ok(outcome) => Progress::Ended(outcome),
+                Err(Halt::KeyTaken) => return None,
+                Err(Halt::Failed(error)) => {
+                    // These say nothing about the request, so they must not use up its key.
+                    if error.is_outage() || error.code == Code::DeadlineExceeded {
+                        self.repeat = None;
+                    }
+                    Progress::Ended(Err(error))
                 }
-                Progress::Ended(Err(error))
-            }
-            Err(Halt::Waiting(cause)) => match self.pause(cause) {
-                Ok(wait) => {
-                    next = wait;
-                    Progress::Pending(self.journal.status())
+                Err(Halt::Waiting(cause)) => match self.pause(cause) {
+                    Ok(wait) => {
+                        next = wait;
+                        Progress::Pending(self.journal.status())
+                    }
+                    Err(error) => {
+                        return Some(Answer { execution_id: Some(id), progress: Progress::Ended(Err(error)) });
+                    }
+                },
+            };
+            let ended = if let Progress::Ended(outcome) = &progress { Some(outcome) } else { None };
+            let (writes, events) = match tokio::try_join!(self.announcements(ended), self.mark_twin()) {
+                Ok((announcements, mut writes)) => {
+                    let (outbox, events): (Vec<_>, Vec<_>) = announcements.into_iter().unzip();
+                    writes.extend(outbox);
+                    (writes, events)
                 }
-                Err(error) => return Some(Answer { execution_id: Some(id), progress: Progress::Ended(Err(error)) }),
-            },
-        };
-        let ended = if let Progress::Ended(outcome) = &progress { Some(outcome) } else { None };
-        let (writes, events) = match tokio::try_join!(self.announcements(ended), self.mark_twin()) {
-            Ok((announcements, mut writes)) => {
-                let (outbox, events): (Vec<_>, Vec<_>) = announcements.into_iter().unzip();
-                writes.extend(outbox);
-                (writes, events)
-            }
-            // The tree is on record, so its lease will lapse and another invocation will close it.
-            Err(_) => {
-                return Some(Answer { execution_id: Some(id), progress: Progress::Ended(Err(outcome_unknown(id))) });
-            }
-        };
-        // If an effect's commit went unconfirmed, this one competes for the same entry. Winning it
-        // proves that the effect never landed and never will.
-        let deadline = self.deadline.max(self.clock.now()) + limits::CLOSING_TIME;
-        let committed = self.commit(None, writes, deadline).await.ok()?;
-        self.committed_to |= matches!(progress, Progress::Pending(_)) && may_have_landed(&committed);
-        let answer = match committed {
-            Ok(()) => {
-                self.engine.intake.wake(events, Duration::ZERO).await;
-                self.engine.intake.wake(next.map(|_| Job::Run(id)), next.unwrap_or_default()).await;
-                if let Some(spans) = self.engine.spans.as_ref().filter(|_| progress.status().is_final()) {
-                    Box::pin(spans.export(self.journal.executions())).await;
+                // The tree is on record, so its lease will lapse and another invocation will close it.
+                Err(_) => {
+                    return Some(Answer {
+                        execution_id: Some(id),
+                        progress: Progress::Ended(Err(outcome_unknown(id))),
+                    });
                 }
-                Answer { execution_id: Some(id), progress }
+            };
+            // If an effect's commit went unconfirmed, this one competes for the same entry. Winning it
+            // proves that the effect never landed and never will.
+            let deadline = self.deadline.max(self.clock.now()) + limits::CLOSING_TIME;
+            let mut committed = self.commit(None, writes.clone(), deadline).await.ok()?;
+            // An upstream's answer is nowhere else, and without it a person has to find out.
+            if committed.is_err() && self.answered.is_some() {
+                committed = self.commit(None, writes, deadline).await.ok()?;
             }
-            Err(_) if self.committed_to => {
-                Box::pin(self.settle_late()).await;
-                Answer { execution_id: Some(id), progress: Progress::Ended(self.settled_by_another().await) }
-            }
-            Err(_) => Answer::unrecorded(unrecorded()),
-        };
-        let (status, error) = (answer.progress.status(), answer.progress.error().map(|error| error.code.as_str()));
-        tracing::info!(execution_id = %id, %status, steps = self.journal.steps(), error, "an invocation ended");
-        Some(answer)
+            self.committed_to |= matches!(progress, Progress::Pending(_)) && may_have_landed(&committed);
+            let answer = match committed {
+                Ok(()) => {
+                    self.engine.intake.wake(events, Duration::ZERO).await;
+                    self.engine.intake.wake(next.map(|_| Job::Run(id)), next.unwrap_or_default()).await;
+                    if let Some(spans) = self.engine.spans.as_ref().filter(|_| progress.status().is_final()) {
+                        Box::pin(spans.export(self.journal.executions())).await;
+                    }
+                    Answer { execution_id: Some(id), progress }
+                }
+                Err(_) if self.committed_to => {
+                    Box::pin(self.settle_late()).await;
+                    Answer { execution_id: Some(id), progress: Progress::Ended(self.settled_by_another().await) }
+                }
+                Err(_) => Answer::unrecorded(unrecorded()),
+            };
+            let (status, error) = (answer.progress.status(), answer.progress.error().map(|error| error.code.as_str()));
+            tracing::info!(execution_id = %id, %status, steps = self.journal.steps(), error, "an invocation ended");
+            Some(answer)
+        })
     }
 
     /// The tree's end, where a cancellation or another worker wrote it first.

@@ -131,7 +131,7 @@ impl Engine {
                 // No script is there to be told, or none may run any more.
                 Finding::Reject if step.asked.is_none() || has_lapsed => {
                     let authority = Authority::unread(journal.opening());
-                    Box::pin(Run::new(self, journal, authority, deadline).close(Ok(Err(rejected)))).await;
+                    Run::new(self, journal, authority, deadline).close(Ok(Err(rejected))).await;
                     continue;
                 }
                 _ if journal.status().is_final() => {}

@@ -1,5 +1,6 @@
 //! A request to an MCP server, as the root of a call tree.
 
+use futures::future::BoxFuture;
 use std::sync::Arc;
 
 use remit_base::{Code, Error, Result, text};
@@ -41,7 +42,7 @@ pub struct Served {
 }
 
 impl Engine {
-    pub async fn serve(&self, call: Call, request: McpRequest, ask: Ask) -> Served {
+    pub fn serve(&self, call: Call, request: McpRequest, ask: Ask) -> BoxFuture<'static, Served> {
         let engine = self.clone();
         let work = async move {
             loop {
@@ -84,13 +85,14 @@ impl Engine {
                 return Ok(Served { answer, server, tools, may_wait, task });
             }
         };
-        detached(work).await.unwrap_or_else(|error| Served {
+        let unserved = |error| Served {
             answer: Answer::unrecorded(error),
             server: None,
             tools: Vec::new(),
             may_wait: false,
             task: None,
-        })
+        };
+        Box::pin(async move { detached(work).await.unwrap_or_else(unserved) })
     }
 }
 

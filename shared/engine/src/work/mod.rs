@@ -7,6 +7,7 @@ mod rerun;
 mod schedules;
 pub(crate) mod sessions;
 
+use futures::future::BoxFuture;
 use std::time::Duration;
 
 pub use intake::{Intake, Publication};
@@ -44,13 +45,17 @@ impl Worker {
     }
 
     /// Handles one message. After an error, it should be delivered again.
-    pub async fn handle(&self, body: &str) -> Result<()> {
-        match serde_json::from_str(body).map_err(|_| Error::new(Code::InvalidRequest, "the message is not a job"))? {
-            Job::Run(id) => self.engine.resume(id.root(), self.alone_since).await,
-            Job::Session { id, note } => self.engine.advance_session(id, note).await,
-            Job::Event(id) => self.engine.fan_out(id).await,
-            Job::Schedule { action, id } => self.engine.fire(&action, &id).await,
-        }
+    pub fn handle<'a>(&'a self, body: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            match serde_json::from_str(body)
+                .map_err(|_| Error::new(Code::InvalidRequest, "the message is not a job"))?
+            {
+                Job::Run(id) => self.engine.resume(id.root(), self.alone_since).await,
+                Job::Session { id, note } => self.engine.advance_session(id, note).await,
+                Job::Event(id) => self.engine.fan_out(id).await,
+                Job::Schedule { action, id } => self.engine.fire(&action, &id).await,
+            }
+        })
     }
 }
 
