@@ -37,7 +37,8 @@ struct Arguments {
     json: bool,
 }
 
-#[tokio::main]
+// Requests take turns at the embedded store anyway, and handing one between threads costs more than it saves.
+#[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
     let Arguments { command, data, json } = Arguments::parse();
     tracing_subscriber::fmt().with_max_level(Level::WARN).with_writer(std::io::stderr).init();

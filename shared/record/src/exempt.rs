@@ -25,7 +25,7 @@ use remit_store::{Commit, Failure, Items, Key, List, Range};
 use crate::action::Action;
 use crate::credential::{Scope, Token};
 use crate::execution::{Execution, ExecutionId, Journal, Opening};
-use crate::version::{Head, names};
+use crate::version::{Head, names, version_key};
 use crate::work::{self, Job};
 use crate::{Client, Noun, Record, State, Version};
 
@@ -77,7 +77,7 @@ impl<'a> Exempt<'a> {
 
     /// Some version that this instance has loaded. It may be out of date, so it is only a hint at what else to read.
     pub fn last_seen<T: Noun>(self, name: &str) -> Option<Arc<Version<T>>> {
-        self.0.versions.get(&T::head(name))?.0.downcast().ok()
+        self.0.cached(&T::head(name))
     }
 
     /// Reads every head of a kind, so it is not for the path of a call.
@@ -156,7 +156,14 @@ impl<'a> Exempt<'a> {
 impl Heads<'_> {
     /// `name`'s head must have been among the keys.
     pub async fn latest<T: Noun>(&self, name: &str) -> Result<Option<Arc<Version<T>>>> {
-        let Some(head) = self.items.get::<Head>(&T::head(name))? else { return Ok(None) };
+        let key = T::head(name);
+        // A head's revision is its version's number, so the usual call parses none.
+        if let Some(cached) =
+            self.items.revision(&key)?.and_then(|number| self.record.cached(&version_key::<T>(name, number)))
+        {
+            return Ok(Some(cached));
+        }
+        let Some(head) = self.items.get::<Head>(&key)? else { return Ok(None) };
         let mut version = self.record.version(name, head.version, head.copy).await?;
         if version.is_none() {
             // A plain read can see one item of a transaction a moment before another.

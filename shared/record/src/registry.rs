@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use remit_authority::{Chain, Operation, Sealed};
 use remit_base::{Error, Result, limits};
-use remit_store::{Commit, Range};
+use remit_store::{Commit, Key, Range};
 use serde_json::value::RawValue;
 
 use crate::version::{names, version_key};
@@ -64,6 +64,10 @@ impl Record {
         Ok(())
     }
 
+    pub(crate) fn cached<T: Noun>(&self, key: &Key) -> Option<Arc<Version<T>>> {
+        self.versions.get(key)?.0.downcast().ok()
+    }
+
     /// `copy` is the version's text, where its head carried that.
     pub(crate) async fn version<T: Noun>(
         &self,
@@ -72,8 +76,8 @@ impl Record {
         copy: Option<Box<RawValue>>,
     ) -> Result<Option<Arc<Version<T>>>> {
         let key = version_key::<T>(name, number);
-        if let Some((cached, _)) = self.versions.get(&key) {
-            return Ok(cached.downcast().ok());
+        if let Some(cached) = self.cached(&key) {
+            return Ok(Some(cached));
         }
         let text = match copy {
             Some(copy) => Some(copy),

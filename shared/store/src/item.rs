@@ -92,10 +92,13 @@ impl Items {
         self.0.get(key).map(value).transpose()
     }
 
-    /// The value with the revision that `Write::replace` asks for.
+    /// What `Write::replace` asks for.
+    pub fn revision(&self, key: &Key) -> Result<Option<u64>> {
+        self.0.get(key).map(|item| text(item, REVISION)?.parse().map_err(|_| damaged(item))).transpose()
+    }
+
     pub fn get_with_revision<T: DeserializeOwned>(&self, key: &Key) -> Result<Option<(T, u64)>> {
-        let read = |item| Ok((value(item)?, text(item, REVISION)?.parse().map_err(|_| damaged(item))?));
-        self.0.get(key).map(read).transpose()
+        Ok(self.get(key)?.zip(self.revision(key)?))
     }
 
     /// A counter that nothing was ever added to is zero.

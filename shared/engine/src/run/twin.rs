@@ -34,7 +34,7 @@ impl Twin {
     }
 
     pub fn read(&mut self, items: &Items) -> Result<()> {
-        self.revision = items.get_with_revision::<ExecutionId>(&self.key())?.map_or(0, |(_, revision)| revision);
+        self.revision = items.revision(&self.key())?.unwrap_or(0);
         Ok(())
     }
 

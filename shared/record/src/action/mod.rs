@@ -110,6 +110,8 @@ pub struct Action {
     pub files: BTreeMap<String, String>,
     #[serde(skip)]
     effective: Derived<Arc<[Policy]>>,
+    #[serde(skip)]
+    principal: Derived<String>,
 }
 
 fn yes() -> bool {
@@ -293,7 +295,7 @@ impl Version<Action> {
             version: self.number,
             policies: self.definition.effective_policies().clone(),
             closed,
-            principal: principal(self.name()),
+            principal: self.definition.principal.0.get_or_init(|| principal(self.name())).clone(),
             budgets: self.definition.budgets.clone(),
             auth: None,
         }
