@@ -46,7 +46,8 @@ struct Driver {
     busy: HashMap<usize, Time>,
     running: JoinSet<(usize, Option<Answer>)>,
     stops: UnboundedReceiver<Stop>,
-    stopped: Vec<Stop>,
+    /// Each with the time at which its invocation began.
+    stopped: Vec<(Stop, Time)>,
     /// Commits that were given up for lost, and are still on their way.
     stragglers: Vec<(Commit, Time)>,
     /// By client, with their ids.
@@ -191,24 +192,35 @@ impl Driver {
         self.wait().await;
     }
 
-    /// Until the instance that is running stops or ends.
+    /// Until each invocation has stopped or ended. The engine's timeouts are in real time, so one that had stopped
+    /// may have given its commit up and gone on. That commit can still land.
     async fn wait(&mut self) {
-        tokio::select! {
-            Some(stop) = self.stops.recv() => self.stopped.push(stop),
-            Some(ended) = self.running.join_next() => {
-                let (instance, answer) = ended.unwrap();
-                self.busy.remove(&instance);
-                if let Some(answer) = answer.filter(|_| !self.instances[instance].seat.has_crashed.load(SeqCst)) {
-                    self.world.tell(format!("answered: {} {:?}", answer.progress.status(), answer.progress.error().map(|error| error.code)));
-                    self.witness.hear(answer).await;
+        let has_stopped = |stopped: &[(Stop, Time)], instance: &usize| {
+            stopped.iter().any(|(stop, _)| stop.instance == *instance && !stop.reply.is_closed())
+        };
+        while !self.busy.keys().all(|instance| has_stopped(&self.stopped, instance)) {
+            tokio::select! {
+                biased;
+                Some(stop) = self.stops.recv() => {
+                    let began = self.busy[&stop.instance];
+                    self.stopped.push((stop, began));
+                }
+                Some(ended) = self.running.join_next() => {
+                    let (instance, answer) = ended.unwrap();
+                    self.busy.remove(&instance);
+                    if let Some(answer) = answer.filter(|_| !self.instances[instance].seat.has_crashed.load(SeqCst)) {
+                        self.world.tell(format!("answered: {} {:?}", answer.progress.status(), answer.progress.error().map(|error| error.code)));
+                        self.witness.hear(answer).await;
+                    }
                 }
             }
         }
     }
 
     async fn answer_a_commit(&mut self) {
-        let Stop { instance, commit, reply } = self.stopped.remove(self.random.random_range(0..self.stopped.len()));
-        let began = self.busy[&instance];
+        let (Stop { instance, commit, reply }, began) =
+            self.stopped.remove(self.random.random_range(0..self.stopped.len()));
+
         let (fate, lands, answer) = match if self.is_calm() { 99 } else { self.random.random_range(0..100) } {
             0..5 => ("conflict", false, Some(commit.conflict())),
             5..8 => ("throttled", false, Some(store_error(400, "ThrottlingException", &[]))),
@@ -222,10 +234,8 @@ impl Driver {
         self.stragglers.extend((fate == "delayed").then(|| (commit.clone(), began)));
         let landed = if lands { Some(self.land(&commit, began).await) } else { None };
         self.world.facts().began = began;
-        // On a machine that has stalled, the SDK may have given up waiting, which is one more lost reply.
-        if reply.send(answer.unwrap_or(landed)).is_ok() {
-            self.wait().await;
-        }
+        reply.send(answer.unwrap_or(landed)).ok();
+        self.wait().await;
     }
 
     async fn land(&mut self, commit: &Commit, began: Time) -> (u16, String) {
