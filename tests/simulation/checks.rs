@@ -1,9 +1,9 @@
 //! The guarantees, held against what the table and the bank saw.
 
-use remit_authority::Operation;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use remit_authority::Operation;
 use remit_base::{Code, Result, Time, limits};
 use remit_engine::{Answer, Caller, Engine, Progress, Viewer};
 use remit_record::Record;

@@ -1,7 +1,6 @@
 //! One run: random moves under faults, and then calm until all the work is done. One instance runs at a time,
 //! up to its next commit or its end, so that the seed alone decides the order.
 
-use remit_authority::Operation;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -9,6 +8,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
+use remit_authority::Operation;
 use remit_base::Time;
 use remit_engine::{Answer, Application, Ask, Call, Caller, Definition, Engine, Finding, TokenRequest, Worker};
 use remit_record::action::Action;

@@ -1,6 +1,5 @@
 //! One request to a model's server, and what its answer means.
 
-use remit_record::outbound;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use remit_base::{Code, Error, Result, limits};
 use remit_connections::{Confidences, Connections};
 use remit_record::action::model::{Api, Location, Model};
 use remit_record::execution::Usage;
+use remit_record::outbound;
 use remit_store::SdkConfig;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use serde_json::{Map, Value};

@@ -1,9 +1,10 @@
 //! What is asked for, who asks, and the proof that the chain allowed it.
 
-use crate::resource;
 use remit_base::{Error, Result, words};
 use serde::Serialize;
 use serde_json::Value;
+
+use crate::resource;
 
 words! {
     pub enum Operation {

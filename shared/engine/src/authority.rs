@@ -1,12 +1,12 @@
 //! Resolved authority: the present policies of a credential's client and of some actions, read in one
 //! round. It is never stored, so nothing can run on an old copy.
 
-use remit_connections::Connection;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use remit_authority::{Auth, Chain, Layer, Origin, resource};
 use remit_base::{Code, Error, Result, Time, limits, text};
+use remit_connections::Connection;
 use remit_record::action::{Action, Kind};
 use remit_record::credential::{Credential, Issuer, Scope, Source, Token};
 use remit_record::execution::{Journal, Opening};

@@ -1,8 +1,8 @@
 //! A write to an outside system, from its record as dispatched to its outcome.
 
-use remit_authority::resource;
 use std::time::Duration;
 
+use remit_authority::resource;
 use remit_base::{Code, Error, Result, Time, json, limits};
 use remit_connections::{Connection, Prepared, Reply, Request};
 use remit_record::execution::{Dispatch, Frame, Journal, Outcome, Place, ReviewStatus, Step};

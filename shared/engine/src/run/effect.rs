@@ -1,12 +1,12 @@
 //! Committing in mid-run: an effect with its step, or a buffer that has grown large.
 
-use serde_json::Value;
 use std::time::Duration;
 
 use remit_base::{Error, Result, Time};
 use remit_record::execution::{Frame, Outcome, Place, Step};
 use remit_record::work::{self, Job};
 use remit_store::{Failure, Key, Write};
+use serde_json::Value;
 
 use super::cancel::cancelled_by;
 use super::hold::Allowed;

@@ -1,8 +1,8 @@
 //! How an invocation stops: its tree ends, or waits for another invocation.
 
-use futures::future::BoxFuture;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 use remit_base::{Code, Error, Result, limits};
 use remit_record::execution::{ExecutionId, Frame};
 use remit_record::work::Job;

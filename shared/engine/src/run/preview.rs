@@ -1,11 +1,11 @@
 //! Trying a write's conditions without making it.
 
-use remit_record::work::AgentSession;
 use std::collections::HashMap;
 
 use remit_base::{Code, Error, Result};
 use remit_record::Record;
 use remit_record::execution::{Frame, Outcome};
+use remit_record::work::AgentSession;
 use remit_store::{Key, Write};
 use rust_decimal::Decimal;
 use serde_json::Value;

@@ -1,8 +1,8 @@
 //! A request to an MCP server, as the root of a call tree.
 
-use futures::future::BoxFuture;
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use remit_base::{Code, Error, Result, text};
 use remit_record::action::{self, Action, Kind, Mode, PROGRAM_TOOL};
 use remit_record::execution::{Execution, ExecutionId, McpRequest, Outcome, Status, Step};

@@ -7,9 +7,9 @@ mod rerun;
 mod schedules;
 pub(crate) mod sessions;
 
-use futures::future::BoxFuture;
 use std::time::Duration;
 
+use futures::future::BoxFuture;
 pub use intake::{Intake, Publication};
 use remit_authority::Origin;
 use remit_base::{Code, Error, Result, Time, limits};
