@@ -18,9 +18,9 @@ RUNNERS = {"mcp", "api", "worker", "console"}
     [
         pytest.param(b"invalid regular expression flags", RUNNERS, id="JavaScript"),
         pytest.param(b"No other model is tried", RUNNERS, id="models"),
-        pytest.param(b"secretsmanager.GetSecretValue", RUNNERS, id="Secrets Manager"),
+        pytest.param(b"GetSecretValueEndpointParams", RUNNERS, id="Secrets Manager"),
         pytest.param(b"OTEL_EXPORTER_OTLP_HEADERS", RUNNERS, id="OTLP"),
-        pytest.param(b"AmazonSQS.SendMessageBatch", FUNCTIONS - {"lineage"}, id="SQS"),
+        pytest.param(b"SendMessageBatchEndpointParams", FUNCTIONS - {"lineage"}, id="SQS"),
         pytest.param(b"Query is nested too deep", {"api", "lineage"}, id="GraphQL"),
         pytest.param(b"batches are not supported", {"mcp"}, id="MCP server"),
         pytest.param(b"frame-ancestors", {"console"}, id="console"),
