@@ -166,7 +166,7 @@ Resources:
                 dynamodb:LeadingKeys:
                   ["tree#*", "payload#*", "listed#*", "lease#*", "key#*", "transaction#*", "balance#*", "event#*", "schedule#*",
                    "approval#*", "budget#*", "unique#*", "waiting#*", "memory#*", "session#*", "signal#*", "proposal#*",
-                   "reruns#*"]
+                   "reruns#*", "deployment#*", "payment#*", "provider#*", "lookup#*", "totals#*", "migration#*"]
           - Effect: Allow
             Action: ["sqs:SendMessage"]
             Resource: !GetAtt Queue.Arn
@@ -366,7 +366,7 @@ Resources:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
-      ManagedPolicyArns: [!Ref ReadPolicy, !Ref RunPolicy, !Ref ReceivePolicy]
+      ManagedPolicyArns: [!Ref ReadPolicy, !Ref SearchPolicy, !Ref RunPolicy, !Ref ReceivePolicy]
 
   TriggerFunction:
     Type: AWS::Serverless::Function

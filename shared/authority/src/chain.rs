@@ -195,7 +195,9 @@ impl Chain {
                 layer,
                 access,
                 facts: own_facts.as_ref().unwrap_or(&caller_facts),
-                listed: basis == Basis::Listed || (basis == Basis::PolicyAndListed && position > 0),
+                listed: layer.only_restricts
+                    || basis == Basis::Listed
+                    || (basis == Basis::PolicyAndListed && position > 0),
             };
             layers.extend(evaluation.verdicts());
         }

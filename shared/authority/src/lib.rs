@@ -17,7 +17,7 @@ mod review;
 mod ruling;
 
 pub use access::{Access, Auth, Operation, Origin, Permit, Sealed};
-pub use assertion::{Assertion, EventFilter, Formula};
+pub use assertion::{Assertion, BodyFormula, EventFilter, Formula};
 pub use budget::{Allowance, Budget, Charge, budgets_following, check_budgets};
 pub use chain::{Basis, Chain};
 pub use decision::{Decision, LayerVerdict, Verdict};

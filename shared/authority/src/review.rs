@@ -1,9 +1,9 @@
 //! A person's review of a step, as the journal stores it. Changing a type here changes the stored
 //! format.
 
-use crate::LayerVerdict;
+use crate::{Access, Decision, LayerVerdict};
 use remit_base::text::quote;
-use remit_base::{Time, keyword_enum};
+use remit_base::{Time, keyword_enum, limits};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -128,6 +128,26 @@ impl Review {
             at: None,
             note: None,
         }
+    }
+
+    /// Opens the approval that a decision asks for.
+    pub fn for_approval(
+        created: Time,
+        version: Option<u64>,
+        access: &Access,
+        _decision: &Decision,
+    ) -> Self {
+        Self::pending(
+            created,
+            version,
+            access.text("amount"),
+            access.text("currency"),
+        )
+    }
+
+    /// Returns the time at which an approval expires unless it has been decided.
+    pub fn expiry(&self) -> Time {
+        self.created + limits::APPROVAL_TIME
     }
 
     /// Returns those of its step's rules that nobody has satisfied yet.

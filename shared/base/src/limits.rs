@@ -125,6 +125,19 @@ pub const THROTTLED_RETRIES: u32 = 20;
 /// The longest `Retry-After` that is waited for.
 pub const RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
 
+/// The wait before a payment's first lookup. Each later wait is twice the one before.
+pub const FIRST_LOOKUP: Duration = Duration::from_secs(3);
+/// The longest wait between two lookups of a payment.
+pub const LONGEST_LOOKUP_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+/// How long Remit goes on looking up a payment that stays unknown or pending.
+pub const LOOKUP_TIME: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+/// The number of matches that a lookup weighs. With more, it proves nothing.
+pub const LOOKUP_MATCHES: usize = 100;
+/// How long a webhook's object is kept for a write whose own answer is not on record yet.
+pub const ANSWER_TIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// The length of a payment's history beyond which an ignored answer is no longer noted.
+pub const NOTED_CHANGES: usize = 100;
+
 /// The size of an agent's instructions, or of all the files of a skill.
 pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
 /// The number of exchanges with the model in one turn of an agent.

@@ -3,13 +3,14 @@
 
 use std::time::Duration;
 
-use remit_authority::Formula;
 use remit_base::{Code, Error};
+use remit_payments::Verdict;
 use reqwest::{Response, StatusCode};
 use serde_json::{Value, json};
 
 use crate::exchange::{Failure, FailureKind};
 use crate::request::OperationRequest;
+use crate::verdict::Facts;
 
 /// The client errors that a write can get although it was carried out, or still will be: a timeout,
 /// a conflict with a request in progress, "too early", and a proxy's "client closed request".
@@ -41,6 +42,19 @@ pub(crate) enum Body {
     RpcError(Value),
 }
 
+/// What the answer to an operation proves.
+pub(crate) struct Judged {
+    pub outcome: Result<Success, Failure>,
+    /// The id that the upstream has given the write.
+    pub provider_id: Option<String>,
+}
+
+/// The body of an answer that is no failure.
+pub(crate) enum Success {
+    Done(Value),
+    Pending(Value),
+}
+
 impl Head {
     pub fn of(response: &Response) -> Self {
         let headers = response.headers();
@@ -56,21 +70,33 @@ impl Head {
 }
 
 impl Answer {
-    /// Judges the answer to an operation, and returns its body if it is a success.
-    pub fn judge(self, request: &OperationRequest) -> Result<Value, Failure> {
-        let operation = &request.operation;
-        let input = &request.input;
-        // A predicate's own error is left out, since it could quote the unredacted body.
-        match self.satisfies(operation.unknown_when.as_ref(), input) {
-            Some(false) => {}
-            Some(true) => return Err(self.unclear_because("`unknownWhen` holds")),
-            None => return Err(self.unclear_because("`unknownWhen` could not be evaluated")),
+    /// Judges the answer to an operation.
+    pub fn judge(self, request: &OperationRequest) -> Judged {
+        let output = self.body.to_output();
+        let facts = Facts {
+            input: &request.input,
+            output: &output,
+            status: self.head.status.as_u16(),
+        };
+        // The id in an error's body may be that of the request, or of an earlier write.
+        let provider_id = self
+            .is_success()
+            .then(|| request.operation.provider_id_in(&output));
+        Judged {
+            provider_id: provider_id.flatten(),
+            outcome: self.outcome(request, facts),
         }
+    }
 
+    fn outcome(self, request: &OperationRequest, facts: Facts<'_>) -> Result<Success, Failure> {
+        let operation = &request.operation;
+        if let Err(reason) = operation.check_known(facts) {
+            return Err(self.unclear_because(&reason));
+        }
         let status = self.head.status;
         if request.is_write() && self.is_inconclusive() {
             let is_declared_failure = (status.is_success() || status.is_client_error())
-                && self.satisfies(operation.failed_when.as_ref(), input) == Some(true);
+                && facts.satisfy("failedWhen", operation.failed_when.as_ref()) == Ok(true);
             return Err(self.into_failure(if is_declared_failure {
                 FailureKind::Failed
             } else {
@@ -78,15 +104,16 @@ impl Answer {
             }));
         }
         if !self.is_success() {
-            return self.into_result();
+            return self.into_result().map(Success::Done);
         }
-        match self.satisfies(operation.failed_when.as_ref(), input) {
-            Some(false) => self.into_result(),
-            Some(true) => Err(self.failure(
+        match operation.verdict(facts) {
+            Ok(Verdict::Settled) => self.into_result().map(Success::Done),
+            Ok(Verdict::Pending) => self.into_result().map(Success::Pending),
+            Ok(Verdict::Failed) => Err(self.failure(
                 FailureKind::Failed,
                 "the upstream's answer says that it failed",
             )),
-            None => Err(self.unclear_because("`failedWhen` could not be evaluated")),
+            Ok(Verdict::Unclear(reason)) | Err(reason) => Err(self.unclear_because(&reason)),
         }
     }
 
@@ -122,16 +149,6 @@ impl Answer {
         is_body_inconclusive
             || self.head.should_retry
             || INCONCLUSIVE_STATUSES.contains(&self.head.status.as_u16())
-    }
-
-    /// Evaluates a predicate, which is false if it is not set. Returns `None` if it cannot be
-    /// evaluated.
-    fn satisfies(&self, predicate: Option<&Formula>, input: &Value) -> Option<bool> {
-        let Some(predicate) = predicate else {
-            return Some(false);
-        };
-        let status = self.head.status.as_u16();
-        predicate.holds(input, &self.body.to_output(), status).ok()
     }
 
     fn summary(&self) -> String {

@@ -2,9 +2,10 @@
 //! `document` holds the form in which it is written and stored.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use remit_authority::{self as authority, Access, resource};
+use remit_authority::{self as authority, Access, Budget, Policy, resource};
 use remit_base::text::quote;
 use remit_base::{Error, Result, keyword_enum, limits};
 use remit_definitions::action::check_name;
@@ -17,6 +18,7 @@ use crate::amount::CurrencyExponents;
 use crate::oauth::OAuth;
 use crate::operation::{HttpOperation, McpOperation, Operation};
 use crate::secrets;
+use crate::webhook::Webhook;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -44,6 +46,10 @@ pub struct Connection {
     /// The timeout as it was written, such as `10s`.
     pub(crate) timeout: Option<String>,
     pub(crate) currency_exponents: CurrencyExponents,
+    /// The policies and budgets that hold on every route to the connection.
+    pub policies: Arc<[Policy]>,
+    pub budgets: Arc<[Budget]>,
+    pub webhook: Option<Webhook>,
     /// The operations, whose variant is the connection's protocol.
     pub operations: Operations,
 }
@@ -75,6 +81,15 @@ impl Operations {
     /// Returns whether an operation has this name.
     pub fn contains_key(&self, name: &str) -> bool {
         self.get(name).is_some()
+    }
+
+    /// Returns whether the named operation is one that changes nothing upstream.
+    pub(crate) fn is_read(&self, name: &str) -> bool {
+        let operation = match self {
+            Self::Http { by_name, .. } => by_name.get(name).map(HttpOperation::policy_operation),
+            Self::Mcp { by_name } => by_name.get(name).map(McpOperation::policy_operation),
+        };
+        operation == Some(authority::Operation::Select)
     }
 
     pub(crate) fn names(&self) -> Vec<&str> {
@@ -145,7 +160,14 @@ impl Connection {
         if let Some(name) = self.idempotency_header() {
             check_header(name, "")?;
         }
-        self.operations.check()
+        self.check_rules()?;
+        if let Some(webhook) = &self.webhook {
+            webhook
+                .check(self)
+                .map_err(|error| error.within("`webhook`"))?;
+        }
+        self.operations.check()?;
+        self.check_lookups()
     }
 }
 

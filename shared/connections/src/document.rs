@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use remit_authority::Formula;
+use remit_authority::{Budget, Formula, Policy};
 use remit_base::json::or_default;
 use remit_base::text::quote;
 use remit_base::{Error, Result};
@@ -12,8 +12,10 @@ use serde_with::skip_serializing_none;
 
 use crate::amount::CurrencyExponents;
 use crate::definition::{Connection, Kind, Operations};
+use crate::lookup::Lookup;
 use crate::oauth::OAuth;
 use crate::operation::{Encoding, HttpOperation, McpOperation, Method, Operation};
+use crate::webhook::Webhook;
 
 /// The keys of a connection of either protocol. [`Connection`] documents each of them.
 #[derive(Serialize, Deserialize)]
@@ -36,6 +38,20 @@ struct ConnectionDocument {
         skip_serializing_if = "CurrencyExponents::is_empty"
     )]
     currency_exponents: CurrencyExponents,
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    policies: Vec<Policy>,
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    budgets: Vec<Budget>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    webhook: Option<Webhook>,
     #[serde(default, deserialize_with = "or_default")]
     operations: BTreeMap<String, OperationDocument>,
 }
@@ -69,6 +85,15 @@ struct OperationDocument {
     references: Vec<Formula>,
     failed_when: Option<Formula>,
     unknown_when: Option<Formula>,
+    pending_when: Option<Formula>,
+    summary: Option<Formula>,
+    provider_id: Option<Formula>,
+    #[serde(
+        deserialize_with = "or_default",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
+    result_fields: BTreeMap<String, String>,
+    lookup: Option<Lookup>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     keep: Vec<String>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
@@ -116,6 +141,9 @@ impl ConnectionDocument {
             oauth: self.oauth,
             timeout: self.timeout,
             currency_exponents: self.currency_exponents,
+            policies: self.policies.into(),
+            budgets: self.budgets.into(),
+            webhook: self.webhook,
             operations,
         })
     }
@@ -190,6 +218,11 @@ impl OperationDocument {
             references: self.references,
             failed_when: self.failed_when,
             unknown_when: self.unknown_when,
+            pending_when: self.pending_when,
+            summary: self.summary,
+            provider_id: self.provider_id,
+            result_fields: self.result_fields,
+            lookup: self.lookup,
             keep: self.keep,
             redact: self.redact,
         }
@@ -216,6 +249,9 @@ impl From<Connection> for ConnectionDocument {
             idempotency_header,
             timeout: connection.timeout,
             currency_exponents: connection.currency_exponents,
+            policies: connection.policies.to_vec(),
+            budgets: connection.budgets.to_vec(),
+            webhook: connection.webhook,
             operations,
         }
     }
@@ -266,6 +302,11 @@ impl From<Operation> for OperationDocument {
             references: common.references,
             failed_when: common.failed_when,
             unknown_when: common.unknown_when,
+            pending_when: common.pending_when,
+            summary: common.summary,
+            provider_id: common.provider_id,
+            result_fields: common.result_fields,
+            lookup: common.lookup,
             keep: common.keep,
             redact: common.redact,
             ..Self::default()

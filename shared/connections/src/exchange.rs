@@ -12,6 +12,8 @@ use crate::answer::{Answer, Body, Head};
 pub enum Reply {
     /// The upstream performed the operation, and answered with this body.
     Done(Value),
+    /// The upstream has accepted the write with this body, and has yet to complete it.
+    Pending(Value),
     /// The upstream was never reached, or said that it did nothing. That is true of this request
     /// alone, and proves nothing about an earlier one with the same idempotency key.
     Failed(Error),

@@ -5,11 +5,11 @@ use remit_base::text::quote;
 use remit_base::{Error, Result};
 use serde_json::{Map, Value};
 
-/// Refuses a path that is not keys joined by dots.
-pub(crate) fn check(paths: &[String]) -> Result<()> {
+/// Refuses a path that is not keys joined by dots. `key` names the setting that has the paths.
+pub(crate) fn check<'a>(key: &str, paths: impl IntoIterator<Item = &'a String>) -> Result<()> {
     for path in paths {
         if path.split('.').any(str::is_empty) || path.contains(['[', '*']) {
-            let message = format!("`keep`: {} is not a path of keys", quote(path));
+            let message = format!("`{key}`: {} is not a path of keys", quote(path));
             return Err(Error::invalid_definition(message)
                 .hint("Write it like metadata.order. A path goes through lists by itself."));
         }

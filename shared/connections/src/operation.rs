@@ -1,9 +1,12 @@
 //! One operation of a connection: an HTTP endpoint or an MCP tool, and the settings that both have.
 
+use std::collections::BTreeMap;
+
 use remit_authority::{self as authority, Formula};
 use remit_base::{Error, Result, keyword_enum};
 use remit_definitions::action::check_references;
 
+use crate::lookup::Lookup;
 use crate::{encode, keep};
 
 keyword_enum! {
@@ -49,6 +52,15 @@ pub struct Operation {
     pub(crate) failed_when: Option<Formula>,
     /// The condition under which a reply leaves the outcome unknown, whatever else it says.
     pub(crate) unknown_when: Option<Formula>,
+    /// The condition under which the upstream has accepted a write, and has yet to complete it.
+    pub(crate) pending_when: Option<Formula>,
+    /// What people are told that the write is, as an expression over its input.
+    pub(crate) summary: Option<Formula>,
+    /// The id that the upstream has given a write, as an expression over any answer to it.
+    pub(crate) provider_id: Option<Formula>,
+    /// The fields that a person who settles the write must give, each with its label.
+    pub result_fields: BTreeMap<String, String>,
+    pub lookup: Option<Lookup>,
     /// The paths of the only fields of a reply that are passed on. If it is empty, all are.
     pub(crate) keep: Vec<String>,
     /// The fields of a reply whose values are kept out of the record.
@@ -117,6 +129,14 @@ impl McpOperation {
 }
 
 impl Operation {
+    /// Returns whether the operation says anything about answers that come after the first.
+    pub(crate) fn is_followed(&self) -> bool {
+        self.pending_when.is_some()
+            || self.provider_id.is_some()
+            || self.lookup.is_some()
+            || !self.result_fields.is_empty()
+    }
+
     fn check(&self, policy_operation: authority::Operation) -> Result<()> {
         Error::first_fault([
             (
@@ -132,6 +152,14 @@ impl Operation {
                 "`uniqueBy` is for writes",
             ),
             (
+                self.is_followed() && policy_operation == authority::Operation::Select,
+                "`pendingWhen`, `providerId`, `resultFields` and `lookup` are for writes",
+            ),
+            (
+                self.lookup.is_some() && self.provider_id.is_none(),
+                "a `lookup` needs a `providerId`, to tell this write from earlier ones",
+            ),
+            (
                 self.renamed_from
                     .as_ref()
                     .is_some_and(|name| name.split('.').count() != 2),
@@ -142,6 +170,7 @@ impl Operation {
             ("amount", &self.amount),
             ("currency", &self.currency),
             ("uniqueBy", &self.unique_by),
+            ("summary", &self.summary),
         ] {
             if let Some(formula) = formula {
                 formula
@@ -152,6 +181,7 @@ impl Operation {
         for (key, predicate) in [
             ("failedWhen", &self.failed_when),
             ("unknownWhen", &self.unknown_when),
+            ("pendingWhen", &self.pending_when),
         ] {
             if let Some(predicate) = predicate {
                 predicate
@@ -159,7 +189,13 @@ impl Operation {
                     .map_err(|error| error.within(format_args!("`{key}`")))?;
             }
         }
-        keep::check(&self.keep)?;
+        if let Some(formula) = &self.provider_id {
+            formula
+                .check_over_output()
+                .map_err(|error| error.within("`providerId`"))?;
+        }
+        keep::check("resultFields", self.result_fields.keys())?;
+        keep::check("keep", &self.keep)?;
         check_references(&self.references)
     }
 }

@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use remit_authority::{self as authority, Access, resource};
-use remit_base::text::{closest_match, quote};
-use remit_base::{Code, Error, Result};
+use remit_base::text::{closest_match, quote, truncate};
+use remit_base::{Code, Error, Result, limits};
+use remit_payments::PaymentDetails;
 use remit_repository::Version;
 use serde_json::{Map, Value, json};
 
@@ -13,6 +14,7 @@ use crate::amount::{self, Money};
 use crate::definition::{Connection, Operations};
 use crate::encode::{self, ListStyle};
 use crate::operation::{Encoding, HttpOperation, McpOperation, Method, Operation};
+use crate::webhook::Webhook;
 
 /// A request to perform one operation of a connection. It holds no secret, and nothing is sent yet.
 pub struct OperationRequest {
@@ -94,6 +96,35 @@ impl OperationRequest {
         let resource = resource::external(self.connection.name(), &self.name);
         Access::new(self.policy_operation, resource, document)
             .destructive(self.operation.destructive)
+    }
+
+    /// Describes the payment that the request makes, if it is a write whose operation has an amount,
+    /// a summary or later answers.
+    pub fn payment(&self) -> Option<PaymentDetails> {
+        let operation = &self.operation;
+        let is_described = operation.amount.is_some() || operation.summary.is_some();
+        if !self.is_write() || !(is_described || operation.is_followed()) {
+            return None;
+        }
+        let Money { amount, currency } = self.money();
+        let summary = operation
+            .summary
+            .as_ref()
+            .and_then(|summary| summary.text(&self.input, None).ok());
+        let webhook = self.connection.definition.webhook.as_ref();
+        Some(PaymentDetails {
+            amount,
+            currency: currency.map(|code| truncate(&code, limits::NAME_BYTES)),
+            summary: summary.map(|summary| truncate(&summary, limits::LABEL_BYTES)),
+            expects_webhooks: webhook.is_some_and(Webhook::has_answers),
+            is_unlisted: operation.amount.is_none(),
+            ..PaymentDetails::default()
+        })
+    }
+
+    /// Returns whether the reply can give the write an id.
+    pub fn expects_provider_id(&self) -> bool {
+        self.operation.provider_id.is_some()
     }
 
     /// Returns whether the request may change something upstream.

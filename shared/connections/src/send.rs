@@ -11,6 +11,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, Header
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Map, Value};
 
+use crate::answer::{Judged, Success};
 use crate::clients::Clients;
 use crate::definition::Connection;
 use crate::exchange::{self, Failure, Reply};
@@ -98,14 +99,14 @@ impl Connections {
     }
 
     /// Sends a prepared request, once. A write carries `idempotency_key` if the connection has an
-    /// idempotency header.
+    /// idempotency header. Returns the reply, with the id that it gives the write.
     pub async fn send(
         &self,
         request: &OperationRequest,
         prepared: Prepared,
         idempotency_key: &str,
         timeout: Duration,
-    ) -> Reply {
+    ) -> (Reply, Option<String>) {
         let answer = match prepared.transport {
             Transport::Http(builder) => {
                 let mut builder = builder.timeout(timeout);
@@ -128,10 +129,24 @@ impl Connections {
             Transport::Throttled(failure) => Err(failure),
         };
         let credentials = &prepared.credentials;
-        match answer.and_then(|answer| answer.judge(request)) {
-            Ok(body) => Reply::Done(clean(body, &credentials.redactor, &request.operation)),
+        let Judged {
+            outcome,
+            provider_id,
+        } = match answer {
+            Ok(answer) => answer.judge(request),
+            Err(failure) => Judged {
+                outcome: Err(failure),
+                provider_id: None,
+            },
+        };
+        let clean = |body| clean(body, &credentials.redactor, &request.operation);
+        let reply = match outcome {
+            Ok(Success::Done(body)) => Reply::Done(clean(body)),
+            Ok(Success::Pending(body)) => Reply::Pending(clean(body)),
             Err(failure) => self.handle_failure(failure, request, credentials).into(),
-        }
+        };
+        let is_no_secret = |id: &String| credentials.redactor.clean(id.as_str().into(), &[]) == *id;
+        (reply, provider_id.filter(is_no_secret))
     }
 
     /// Builds the request or opens its MCP session, and notes the credentials that go into it.
@@ -281,7 +296,7 @@ async fn open_tool(
 }
 
 /// Returns what a script and the record may see of a body.
-fn clean(mut body: Value, redactor: &Redactor, operation: &Operation) -> Value {
+pub(crate) fn clean(mut body: Value, redactor: &Redactor, operation: &Operation) -> Value {
     if !operation.keep.is_empty() {
         body = keep::select(body, &operation.keep);
     }

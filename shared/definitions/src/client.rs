@@ -59,6 +59,7 @@ impl Client {
             principal: version.name().to_owned(),
             budgets: version.definition.budgets.clone(),
             auth: None,
+            only_restricts: false,
         }
     }
 }

@@ -6,9 +6,15 @@ pub const TRANSACTION_POSTED: &str = "transaction.posted";
 pub const TRANSACTION_VOIDED: &str = "transaction.voided";
 /// An outside agent made a proposal.
 pub const PROPOSAL_CREATED: &str = "proposal.created";
+/// A payment that was pending, or in doubt, has settled.
+pub const PAYMENT_SETTLED: &str = "remit.payment.settled";
+/// A payment that was pending or settled has failed.
+pub const PAYMENT_FAILED: &str = "remit.payment.failed";
 
 /// Every built-in event that a trigger can name.
-pub(crate) const BUILT_IN: [&str; 10] = [
+pub(crate) const BUILT_IN: [&str; 12] = [
+    PAYMENT_SETTLED,
+    PAYMENT_FAILED,
     TRANSACTION_POSTED,
     TRANSACTION_VOIDED,
     "approval.requested",
@@ -21,7 +27,8 @@ pub(crate) const BUILT_IN: [&str; 10] = [
     "execution.cancelled",
 ];
 
-const RESERVED_PREFIXES: [&str; 6] = [
+const RESERVED_PREFIXES: [&str; 7] = [
+    "remit.",
     "transaction.",
     "execution.",
     "approval.",

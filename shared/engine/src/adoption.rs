@@ -7,7 +7,6 @@ use remit_authority::{Access, Basis, Operation};
 use remit_base::Result;
 use remit_identity::Credential;
 use remit_journal::{Journal, Step};
-use remit_repository::Charges;
 
 use crate::Engine;
 
@@ -43,7 +42,10 @@ impl Engine {
         if step.dispatch.is_some() {
             return Ok(());
         }
-        let charges = Charges::from(chain.charges(&access, now)?);
+        let charges = storage
+            .budgets
+            .prepare(chain.charges(&access, now)?, now)
+            .await?;
         let failed = storage
             .budgets
             .dry_run(&charges.writes(), &mut HashMap::new())

@@ -15,7 +15,6 @@ use crate::ApplyOutcome;
 
 /// A definition of any kind that can be applied.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "most definitions are actions")]
 pub enum Definition {
     Account(Account),
     Issuer(Issuer),

@@ -7,6 +7,7 @@
 //! | `drivers` | What runs in a frame and asks for steps: a script, an agent, a server |
 //! | `effects` | What a step does, described as a plan that `remit_runner` carries out |
 //! | `work` | What nobody waits for: queued trees, triggers, schedules and sessions' turns |
+//! | `payments` | What happens to a payment after its step: later answers, lookups and voids |
 //! | `author` | Writing definitions |
 //! | `queries` | Governed reads |
 //!
@@ -20,6 +21,7 @@ mod commands;
 mod definition;
 mod drivers;
 mod effects;
+mod payments;
 mod queries;
 mod storage;
 mod work;

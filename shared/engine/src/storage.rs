@@ -15,9 +15,12 @@ use remit_identity::{Authenticator, AuthorityLoader, Passes};
 use remit_journal::Journals;
 use remit_ledger::Ledger;
 use remit_pause::Pauses;
+use remit_payments::Payments;
 use remit_repository::{BudgetCounters, Jobs, Registry, Versioned};
 use remit_runner::{Hooks, Services};
 use remit_store::{Key, Queue, Store};
+
+use crate::payments::MigrationState;
 
 pub(crate) struct Storage {
     /// It is private, so that the engine can read and write nothing by key.
@@ -30,6 +33,8 @@ pub(crate) struct Storage {
     pub passes: Passes,
     pub journals: Journals,
     pub budgets: BudgetCounters,
+    pub payments: Payments,
+    pub migration: MigrationState,
     pub ledger: Ledger,
     pub events: Events,
     pub memories: Memories,
@@ -52,6 +57,8 @@ impl Storage {
             passes: Passes::new(store.clone(), clock.clone()),
             journals: Journals::new(store.clone(), clock.clone()),
             budgets: BudgetCounters::new(store.clone()),
+            payments: Payments::new(store.clone(), clock.clone()),
+            migration: MigrationState::default(),
             ledger: Ledger::new(store.clone(), registry.clone()),
             events: Events::new(store.clone(), clock.clone()),
             memories: Memories::new(store.clone()),

@@ -4,7 +4,7 @@ use remit_authority::{Access, Operation, Origin, resource};
 use remit_base::text::quote;
 use remit_base::{Error, Result, Time};
 use remit_definitions::Trigger;
-use remit_definitions::event_name::is_reserved;
+use remit_definitions::event_name::{PAYMENT_FAILED, PAYMENT_SETTLED, is_reserved};
 use remit_journal::{Cascade, ExecutionId, Status, Trace, TreeHeader};
 use remit_repository::{Job, check_label};
 use remit_store::{Key, Write};
@@ -45,6 +45,9 @@ pub struct Event {
     /// Whether the event is only a signal, and fires no trigger.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub quiet: bool,
+    /// The digests of the providers' ids for which a webhook's event has left later answers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<String>,
 }
 
 impl Event {
@@ -71,6 +74,7 @@ impl Event {
             cause: None,
             audience: None,
             quiet: false,
+            answers: Vec::new(),
         }
     }
 
@@ -149,6 +153,7 @@ impl Event {
             cause: None,
             audience: subject.map(|subject| (subject, None)),
             quiet: false,
+            answers: Vec::new(),
         })
     }
 
@@ -175,7 +180,7 @@ impl Event {
         let has_amounts = matches!(
             self.resource.as_str(),
             resource::TRANSACTION | resource::APPROVAL
-        );
+        ) || [PAYMENT_SETTLED, PAYMENT_FAILED].contains(&self.name.as_str());
         let mut last_failure = None;
         for trigger in triggers.iter().filter(|trigger| trigger.event == self.name) {
             let matched = match &trigger.when {

@@ -115,6 +115,7 @@ impl Authority {
     fn as_guest(&self) -> Layer {
         Layer {
             auth: Some(self.root.auth().clone()),
+            only_restricts: false,
             ..self.caller.clone()
         }
     }

@@ -6,7 +6,7 @@
 use remit_authority::{
     Access, ApprovalRule, Chain, Operation, Review, ReviewStatus, Sealed, resource,
 };
-use remit_base::{Result, Time, keyword_enum, limits};
+use remit_base::{Result, Time, keyword_enum};
 use remit_repository::listable::{self, ListQuery};
 use remit_repository::{Listable, Page, PageRequest};
 use remit_store::{Key, Write};
@@ -48,7 +48,7 @@ pub struct Approval {
     /// Every rule that asks for approval. Release 0.1.0 did not store them, so read them through
     /// [`Self::rules`].
     #[serde(default)]
-    rules: Vec<ApprovalRule>,
+    pub(crate) rules: Vec<ApprovalRule>,
     /// The explanation of why the step waits.
     pub reason: String,
     /// The error code of a step that was approved, and then was denied or failed.
@@ -60,6 +60,10 @@ pub struct Approval {
     pub resource: String,
     /// The reason that the agent gave for the step.
     pub intent: Option<String>,
+    /// Whether a later answer raised the question after the step had closed. The step's payment is
+    /// then the authoritative record.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_late: bool,
 }
 
 impl Approval {
@@ -111,6 +115,7 @@ impl Approval {
                 operation: step.operation,
                 resource: step.resource.clone(),
                 intent: review.intent.as_ref().or(tree.header.intent()).cloned(),
+                is_late: false,
                 review,
             })
         })
@@ -118,7 +123,7 @@ impl Approval {
 
     /// Returns the time at which an undecided approval expires. A reconciliation never does.
     pub fn expires(&self) -> Option<Time> {
-        (self.kind == ApprovalKind::Approval).then(|| self.review.created + limits::APPROVAL_TIME)
+        (self.kind == ApprovalKind::Approval).then(|| self.review.expiry())
     }
 
     /// Returns every rule that asks for the approval. There is at least one.
@@ -176,7 +181,8 @@ impl Approval {
         Access::new(operation, resource::APPROVAL, document)
     }
 
-    pub(crate) fn write(&self) -> Result<Write> {
+    /// Returns the write that stores this copy, and lists it.
+    pub fn write(&self) -> Result<Write> {
         let item = Write::put(Self::key(self.review.id), self)?;
         let position = self.position();
         Ok(item

@@ -1,11 +1,14 @@
 //! The uses of journals that take no permit. Each serves Remit's own work, and says why.
 
+use std::collections::HashSet;
+
+use futures::future::try_join_all;
 use remit_base::{Result, limits};
 use remit_repository::Listable;
-use remit_store::{Commit, Failure, Key, Write};
+use remit_store::{Commit, Failure, Key, Range, Write};
 use uuid::Uuid;
 
-use crate::{Approval, Execution, ExecutionId, Journal, Journals, TreeHeader};
+use crate::{Approval, Execution, ExecutionId, Journal, Journals, TreeHeader, lists};
 
 impl Journals {
     /// Begins a journal in memory. Every request is recorded, whether it is allowed or not.
@@ -25,6 +28,56 @@ impl Journals {
     pub async fn referenced_execution(&self, id: ExecutionId) -> Result<Option<Execution>> {
         let tree = self.tree(id).await?;
         Ok(tree.and_then(|tree| Execution::latest(&tree, id.frame())))
+    }
+
+    /// Returns the roots of the latest call trees that have a reference. A lookup must know every
+    /// earlier payment of the same order, whoever may read it.
+    pub async fn roots_with_reference(
+        &self,
+        value: &str,
+        limit: usize,
+    ) -> Result<Vec<ExecutionId>> {
+        let latest_first = Range {
+            descending: true,
+            ..Range::default()
+        };
+        let positions = self
+            .store
+            .list(&[lists::reference(value)], &latest_first, limit)
+            .await?;
+        Ok(distinct_roots(&positions))
+    }
+
+    /// Reads the executions of release 0.1.0 among the next `limit` on the list of all, in order to
+    /// migrate them. Returns those of each call tree, and the position to go on from unless the
+    /// list has ended.
+    pub async fn released_executions(
+        &self,
+        after: Option<String>,
+        limit: usize,
+    ) -> Result<(Vec<Vec<Execution>>, Option<String>)> {
+        let range = Range {
+            above: after,
+            ..Range::default()
+        };
+        let positions = self.store.list(&[lists::all()], &range, limit).await?;
+        let roots = distinct_roots(&positions).into_iter();
+        let mut released = Vec::new();
+        for tree in try_join_all(roots.map(|root| self.tree(root)))
+            .await?
+            .into_iter()
+            .flatten()
+        {
+            if !tree.header.logs_reruns {
+                let frames = 0..tree.nodes.len();
+                released.push(
+                    frames
+                        .filter_map(|frame| Execution::latest(&tree, frame))
+                        .collect(),
+                );
+            }
+        }
+        Ok((released, positions.get(limit - 1).cloned()))
     }
 
     /// Reads an approval that is about to be decided. The decider's right depends on its content.
@@ -68,4 +121,12 @@ impl Journals {
     pub fn cancellation_key(root: ExecutionId) -> Key {
         Key::new(format!("lease#{root}"), "cancelled")
     }
+}
+
+fn distinct_roots(positions: &[String]) -> Vec<ExecutionId> {
+    let mut seen = HashSet::new();
+    let roots = positions
+        .iter()
+        .filter_map(|position| lists::root_of(position));
+    roots.filter(|root| seen.insert(*root)).collect()
 }

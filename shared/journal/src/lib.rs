@@ -8,11 +8,13 @@ mod exempt;
 mod header;
 mod invocation;
 mod journal;
+mod late_outcomes;
 mod lineage;
 mod lists;
 mod loading;
 mod paused;
 mod payload;
+mod payments;
 mod progress;
 mod repeats;
 mod rereading;
@@ -33,11 +35,12 @@ pub use header::{
     CallFrame, McpRequest, Replay, Rerun, Session, SessionSource, Start, Starter, TreeHeader,
 };
 pub use invocation::{Invocation, Status};
-pub use journal::{Caller, Journal};
+pub use journal::{Caller, Journal, reference_values};
 pub use lineage::{Direction, Relative};
 pub use payload::{Payload, PayloadPart};
 pub use remit_authority::{Review, ReviewStatus};
 use remit_base::Clock;
+use remit_payments::Payments;
 pub use remit_repository::{ExecutionId, Frame};
 use remit_store::Store;
 pub use repeats::{
@@ -65,12 +68,14 @@ pub struct Journals {
     store: Store,
     clock: Clock,
     large_trees: loading::LargeTrees,
+    payments: Payments,
 }
 
 impl Journals {
     /// Makes a handle on the journals in a store.
     pub fn new(store: Store, clock: Clock) -> Self {
         Self {
+            payments: Payments::new(store.clone(), clock.clone()),
             store,
             clock,
             large_trees: loading::LargeTrees::new(),

@@ -135,7 +135,7 @@ fn extend(
     };
     for entry in entries {
         for event in entry.events {
-            tree.apply(upgrade(event))?;
+            tree.apply(upgrade(event, &tree))?;
         }
         if let Some(name) = entry.name {
             tree.names.insert(entry.author.clone(), name);

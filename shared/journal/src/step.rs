@@ -2,8 +2,9 @@
 
 use remit_authority::{Decision, Operation, resource};
 use remit_base::{Code, Error, Result, Time};
+use remit_payments::PaymentDetails;
+use remit_repository::Shares;
 use remit_store::Key;
-use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 use uuid::Uuid;
@@ -57,6 +58,8 @@ pub struct Step {
     pub clock: Option<Time>,
     /// The step of an earlier run that this step of a rerun stands for.
     pub precedent: Option<StepReference>,
+    /// What is known of the payment that the step makes, if it makes one.
+    pub payment: Option<Box<PaymentDetails>>,
 }
 
 fn is_zero(count: &u32) -> bool {
@@ -123,7 +126,7 @@ pub struct Dispatch {
     /// write.
     pub until: Time,
     /// The amount that it added to each budget counter, which is returned if it did not happen.
-    pub shares: Vec<(Key, Decimal)>,
+    pub shares: Shares,
     /// The item that holds its `uniqueBy` value.
     pub unique: Option<Key>,
     pub amount: Option<String>,

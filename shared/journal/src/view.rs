@@ -9,7 +9,7 @@ use remit_definitions::action::{CONTEXT_SERVER, PROGRAM_TOOL, STATUS_TOOL};
 use crate::tree::{Node, Tree};
 use crate::{
     CallFrame, ExecutionId, Frame, FrameEvent, FrameStart, Journals, McpRequest, Outcome, Payload,
-    ROOT, Rerun, Starter, Status, Step, TreeHeader, Usage,
+    ROOT, Rerun, Starter, Status, Step, StepReference, TreeHeader, Usage,
 };
 
 /// One run of an action, as its call tree's journal records it.
@@ -147,6 +147,19 @@ impl Execution {
     pub fn took_effect(&self) -> bool {
         self.steps()
             .any(|step| self.tree.any_within(step, &Step::took_effect))
+    }
+
+    /// Returns the steps of the execution and of its nested calls.
+    pub(crate) fn steps_within(&self) -> Vec<(StepReference, &Step)> {
+        let mut steps = Vec::new();
+        let mut frames = vec![self.frame];
+        while let Some(frame) = frames.pop() {
+            for (number, step) in self.tree.nodes[frame].steps().enumerate() {
+                steps.push(((self.id().with_frame(frame), number), step));
+                frames.extend(step.called());
+            }
+        }
+        steps
     }
 
     /// Returns whether the execution failed or was cancelled after it had made a write or a start,

@@ -13,7 +13,7 @@ use remit_connections::SecretsManager;
 use remit_engine::{Engine, Intake, Reader};
 use remit_http::{BaseUrl, Deadline, Routes};
 use remit_sandbox::Sandboxes;
-use remit_store::{Key, SdkConfig, Sqs, Store};
+use remit_store::{SdkConfig, Sqs, Store};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -30,7 +30,7 @@ impl Clients {
         let aws = remit_store::aws_settings().await;
         let store = Store::on_aws(&aws, required_env("REMIT_TABLE")?);
         // This read opens the connection now, so that the first request does not wait for it.
-        store.read([Key::new("start", "start")]).await?;
+        store.existing_deployment_key().await?;
         Ok(Self {
             reader: Reader::new(store, Clock::system()),
             aws,

@@ -82,6 +82,15 @@ impl Ledger {
         ))
     }
 
+    /// Reads the reversal that voided a transaction, if there is one. It takes no permit, because it
+    /// only serves to migrate the transaction's payment.
+    pub async fn reversal_of(&self, id: &str) -> Result<Option<Transaction>> {
+        match self.load(id).await?.and_then(|found| found.voided_by) {
+            Some(reversal) => self.load(&reversal).await,
+            None => Ok(None),
+        }
+    }
+
     async fn load(&self, id: &str) -> Result<Option<Transaction>> {
         self.store.get(&transaction::key(id)).await
     }

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use remit_authority::{Allowance, Charge};
-use remit_base::{Error, Result, limits, text};
+use remit_base::{Error, Result, Time, limits, text};
 use remit_store::{Key, Store, Write};
 use rust_decimal::Decimal;
 
@@ -30,10 +30,20 @@ fn key(allowance: &Allowance) -> Key {
 #[derive(Default)]
 pub struct Charges(Vec<Charge>);
 
-impl From<Vec<Charge>> for Charges {
-    fn from(charges: Vec<Charge>) -> Self {
-        Self(charges)
-    }
+/// What one write has added to each counter, as its step stores it.
+pub type Shares = Vec<(Key, Decimal)>;
+
+/// Returns the writes that give back the shares of a write which did not happen.
+pub fn give_back(shares: &Shares) -> Vec<Write> {
+    let subtract = |(key, amount): &(Key, Decimal)| Write::add(key.clone(), -*amount, None);
+    shares.iter().map(subtract).collect()
+}
+
+/// Returns the writes that take shares again, for a write that may have happened after all. The
+/// money is gone whatever the limit says, so they have no condition.
+pub fn take_again(shares: &Shares) -> Vec<Write> {
+    let add = |(key, amount): &(Key, Decimal)| Write::add(key.clone(), *amount, None);
+    shares.iter().map(add).collect()
 }
 
 impl Charges {
@@ -50,7 +60,7 @@ impl Charges {
     }
 
     /// Returns each counter with the amount taken from it, so that the amount can be given back.
-    pub fn shares(&self) -> Vec<(Key, Decimal)> {
+    pub fn shares(&self) -> Shares {
         self.0
             .iter()
             .map(|charge| (key(&charge.allowance), charge.amount))
@@ -85,6 +95,11 @@ impl BudgetCounters {
     /// Makes a handle on the counters.
     pub fn new(store: Store) -> Self {
         Self { store }
+    }
+
+    /// Works out how a write's charges are counted.
+    pub async fn prepare(&self, charges: Vec<Charge>, _now: Time) -> Result<Charges> {
+        Ok(Charges(charges))
     }
 
     /// Returns each allowance with what is used of it.

@@ -25,6 +25,12 @@ pub enum Job {
     Session { id: Uuid, note: Uuid },
     /// Start the next run of an action's schedule.
     Schedule { action: String, id: String },
+    /// Bring a payment up to date with its later answers, look it up, or announce its outcome.
+    Payment(Uuid),
+    /// Delete a webhook's answer that has been kept for long enough.
+    ExpireAnswer { provider: String, id: Uuid },
+    /// Give the next executions of release 0.1.0 their payments.
+    MigratePayments,
 }
 
 impl Job {

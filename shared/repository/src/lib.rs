@@ -15,7 +15,7 @@ mod registry;
 mod save;
 mod version;
 
-pub use budgets::{BudgetCounters, Charges};
+pub use budgets::{BudgetCounters, Charges, Shares, give_back, take_again};
 pub use execution_id::{ExecutionId, Frame};
 pub use exempt::Heads;
 pub use job::{Job, Jobs};

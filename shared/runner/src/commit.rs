@@ -284,6 +284,11 @@ impl Runner {
             throttles: step.slot.throttles,
             reread_of: step.slot.reread_of,
             clock: step.slot.clock,
+            payment: match (&step.payment, &step.slot.reopened) {
+                (Some(details), _) => Some(Box::new(details.clone())),
+                // A step whose operation has gone since it waited still has its payment to close.
+                (None, reopened) => reopened.as_ref().and_then(|step| step.payment.clone()),
+            },
         })
     }
 
@@ -395,7 +400,7 @@ impl Services {
                 return Ok(plan.result);
             }
 
-            let charges = check_write(&chain, &access, now)?;
+            let charges = check_write(&self.counters, &chain, &access, now).await?;
             let commit = witnessed(take_writes(&mut plan, &charges).await?)?.giving_way();
             let delay = match self.store.commit(&commit, self.clock.until(deadline)).await {
                 Ok(()) => {

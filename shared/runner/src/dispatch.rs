@@ -10,13 +10,14 @@ use std::time::Duration;
 use remit_authority::{Formula, Operation, Permit};
 use remit_base::{Code, Error, Result, Time, json, limits};
 use remit_journal::{Dispatch, Outcome, ReviewStatus, Step, StepPosition, UniqueValue};
+use remit_payments::PaymentDetails;
 use remit_repository::Charges;
 use serde_json::{Value, json};
 
 use crate::commit::explain_failure;
 use crate::pipeline::{Evaluated, Setback};
 use crate::throttling::wait_before_retry;
-use crate::{DispatchPlan, DispatchReply, Plan, Runner, Sender, Stop, TimeLimit, WaitReason};
+use crate::{DispatchPlan, DispatchReply, Plan, Runner, Sender, Sent, Stop, TimeLimit, WaitReason};
 
 /// The time for adding an answer to a call tree that someone else has ended.
 const LATE_SETTLING_TIME: Duration = Duration::from_secs(1);
@@ -43,6 +44,7 @@ pub(crate) struct UncommittedAnswer {
     answer: Result<Value>,
     references: Vec<Formula>,
     input: Value,
+    payment: Option<Box<PaymentDetails>>,
 }
 
 impl Runner {
@@ -158,8 +160,11 @@ impl Runner {
         connected: Connected,
         references: &[Formula],
     ) -> Result<Value, Setback> {
-        match (connected.sender)(String::new(), connected.terms.timeout).await {
-            DispatchReply::Done(body) => {
+        match (connected.sender)(String::new(), connected.terms.timeout)
+            .await
+            .reply
+        {
+            DispatchReply::Done(body) | DispatchReply::Pending(body) => {
                 let input = &step.access.document["input"];
                 self.journal
                     .index_references(step.slot.frame(), references, input, Some(&body))?;
@@ -227,7 +232,7 @@ impl Runner {
     async fn send_write(
         &mut self,
         step: &Evaluated<'_>,
-        dispatched: Step,
+        mut dispatched: Step,
         connected: Connected,
         references: Vec<Formula>,
     ) -> Result<Value, Setback> {
@@ -237,21 +242,30 @@ impl Runner {
         let time = terms.timeout.min(self.services.clock.until(dispatch.until));
         // Once its time is up, a person may have found that the write did not happen. So a process
         // that has stalled must not send it.
-        let reply = if time.is_zero() {
-            DispatchReply::Failed(Error::new(
+        let Sent { reply, provider_id } = if time.is_zero() {
+            let error = Error::new(
                 Code::UpstreamUnavailable,
                 "its time ran out before it could be sent",
-            ))
+            );
+            Sent {
+                reply: DispatchReply::Failed(error),
+                provider_id: None,
+            }
         } else {
             let idempotency_key = json::digest(&json!([self.journal.root(), position]));
             sender(idempotency_key[..32].to_owned(), time).await
         };
 
+        if let Some(payment) = &mut dispatched.payment {
+            payment.provider_id = provider_id;
+            payment.was_pending = matches!(reply, DispatchReply::Pending(_));
+        }
+
         // The refusal of a resend says nothing of the first send.
         let is_first_send = dispatch.sends == 1;
         let mut retry_wait = None;
         let answer = match reply {
-            DispatchReply::Done(body) => Ok(body),
+            DispatchReply::Done(body) | DispatchReply::Pending(body) => Ok(body),
             DispatchReply::Failed(error) if is_first_send => Err(error),
             DispatchReply::Throttled(error, retry_after) if is_first_send => {
                 retry_wait = wait_before_retry(retry_after, dispatched.throttles);
@@ -267,13 +281,18 @@ impl Runner {
         };
 
         let input = step.access.document["input"].clone();
-        self.journal
-            .index_references(position.0, &references, &input, answer.as_ref().ok())?;
+        let reference_values =
+            self.journal
+                .index_references(position.0, &references, &input, answer.as_ref().ok())?;
+        if let Some(payment) = &mut dispatched.payment {
+            payment.add_references(reference_values);
+        }
         self.uncommitted_answer = Some(UncommittedAnswer {
             position,
             answer: answer.clone(),
             references,
             input,
+            payment: dispatched.payment.clone(),
         });
         if let (Err(error), Some(wait)) = (&answer, retry_wait) {
             return Err(self
@@ -393,6 +412,7 @@ impl Runner {
             &late.input,
             late.answer.as_ref().ok(),
         )?;
+        step.payment.clone_from(&late.payment);
         journal.settle(late.position, step, &late.answer)?;
         Ok(journal.commit(Vec::new(), deadline).await?)
     }

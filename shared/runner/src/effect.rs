@@ -6,13 +6,16 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use remit_authority::{Access, Basis, Decision, Formula, LayerVerdict, Operation, Origin, Permit};
+use remit_authority::{
+    Access, Basis, Decision, Formula, Layer, LayerVerdict, Operation, Origin, Permit,
+};
 use remit_base::{Error, Result, Time};
 use remit_definitions::action::Action;
 use remit_identity::Authority;
 use remit_journal::{
     ContextUse, Exchange, ExecutionId, Journal, ModelCall, StepPosition, UniqueValue,
 };
+use remit_payments::{PaymentDetails, ProviderId};
 use remit_repository::{Job, Version};
 use remit_store::{Key, Write};
 use serde_json::Value;
@@ -157,6 +160,10 @@ pub struct StepRequest {
     pub can_wait: bool,
     /// The formulas, over the document's `input` and the result, that the frame can be found by.
     pub references: Vec<Formula>,
+    /// A layer that joins the chain for this step alone, as a connection's does.
+    pub layer: Option<Layer>,
+    /// What the effect knows of the payment that the step makes, if it makes one.
+    pub payment: Option<PaymentDetails>,
 }
 
 impl StepRequest {
@@ -169,6 +176,8 @@ impl StepRequest {
             inherited_flags: Vec::new(),
             can_wait: true,
             references: Vec::new(),
+            layer: None,
+            payment: None,
         }
     }
 }
@@ -365,12 +374,21 @@ pub struct DispatchPlan {
 }
 
 /// Sends a request once, given its idempotency key and the time that it may take.
-pub type Sender = Box<dyn FnOnce(String, Duration) -> BoxFuture<'static, DispatchReply> + Send>;
+pub type Sender = Box<dyn FnOnce(String, Duration) -> BoxFuture<'static, Sent> + Send>;
+
+/// What came of sending a request.
+pub struct Sent {
+    pub reply: DispatchReply,
+    /// The id that the outside system has given the write, if its reply has one.
+    pub provider_id: Option<ProviderId>,
+}
 
 /// What an outside system's reply proves.
 pub enum DispatchReply {
     /// It did what was asked.
     Done(Value),
+    /// It has accepted the write, and has yet to complete it.
+    Pending(Value),
     /// It was never reached, or said that it did nothing.
     Failed(Error),
     /// It did nothing, and asks for a later try, perhaps after this long.

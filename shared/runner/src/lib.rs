@@ -14,12 +14,14 @@
 //! | `rereading.rs` | What follows for steps when a wait has made their reads stale |
 //! | `throttling.rs` | Trying again when an outside system answers 429 |
 //! | `contention.rs` | Backing off when others want the same items |
+//! | `attribution.rs` | Giving a payment its agent and its references |
 //! | `commit.rs` | Committing a write, for a step and for the API |
 //! | `dispatch.rs` | Sending a write to an outside system, the first time or again |
 //! | `stop.rs` | The ways in which an invocation stops, and its last commit |
 //!
 //! The runner knows no ledger, protocol or model. Those are effects, which the engine supplies.
 
+mod attribution;
 mod commit;
 mod contention;
 mod dispatch;
@@ -34,6 +36,7 @@ mod stages;
 mod stop;
 mod throttling;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use commit::ApiWrite;
@@ -41,7 +44,7 @@ pub use contention::retry_delays;
 use dispatch::UncommittedAnswer;
 pub use effect::{
     DispatchPlan, DispatchReply, Effect, InvokeMode, InvokePlan, Plan, Prepared, ReadFailure,
-    ReadPlan, Reading, Sender, SettledStep, StepContext, StepId, StepRequest, WritePlan,
+    ReadPlan, Reading, Sender, Sent, SettledStep, StepContext, StepId, StepRequest, WritePlan,
 };
 use futures::future::BoxFuture;
 pub use holds::cancelled_by;
@@ -148,6 +151,8 @@ pub struct Runner {
     linked: Option<EarlierRequest>,
     /// The time before which a worker must not go on, because an upstream asked for a delay.
     not_before: Option<Time>,
+    /// The references in the input of each frame that has begun to run in this invocation.
+    input_references: HashMap<Frame, Vec<String>>,
 }
 
 /// On whose behalf an invocation runs.
@@ -217,6 +222,7 @@ impl Runner {
             history: None,
             linked: None,
             not_before: None,
+            input_references: HashMap::new(),
         }
     }
 
@@ -300,7 +306,10 @@ impl Runner {
 
     /// Lets an admitted frame's action begin to run, if it accepts the input.
     pub fn begin_action(&mut self, frame: Frame, action: &Action, input: &Value) -> Flow<()> {
-        self.index_references(frame, action, input, None)?;
+        let references = self
+            .journal
+            .index_references(frame, action.references(), input, None)?;
+        self.input_references.insert(frame, references);
         action.check_input(input).map_err(Stop::Catchable)?;
         self.claim_markers(frame)?;
         self.has_begun = true;
@@ -345,6 +354,7 @@ impl Runner {
     ) -> Result<()> {
         self.journal
             .index_references(frame, action.references(), input, output)
+            .map(drop)
     }
 
     /// Records a line that a frame's script has logged.
@@ -362,13 +372,7 @@ impl Runner {
         result: Result<()>,
     ) -> Flow<()> {
         let slot = self.slot_for_check(frame);
-        let step = pipeline::Evaluated {
-            slot: &slot,
-            at: self.now(),
-            access,
-            decision,
-            precedent: None,
-        };
+        let step = pipeline::Evaluated::plain(&slot, self.now(), access, decision);
         match result {
             Ok(()) => Ok(self.record(&step, Outcome::Admitted)?),
             Err(error) => Err(self.record_refusal(&step, error)),

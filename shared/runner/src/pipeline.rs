@@ -22,10 +22,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt};
-use remit_authority::{Access, Authorization, Chain, Decision, Formula, Ruling};
+use remit_authority::{Access, Authorization, Chain, Decision, Formula, Layer, Ruling};
 use remit_base::{Code, Error, Result, Time, json};
 use remit_definitions::action::Action;
 use remit_journal::{Frame, Outcome, Payload, ROOT, Step, StepPosition, StepReference};
+use remit_payments::PaymentDetails;
 use remit_repository::Version;
 use serde_json::Value;
 
@@ -132,6 +133,24 @@ pub(crate) struct Evaluated<'a> {
     pub decision: Decision,
     /// The step of an earlier run that it stands for.
     pub precedent: Option<StepReference>,
+    /// The layer that joins the chain for this step alone.
+    pub layer: Option<Layer>,
+    pub payment: Option<PaymentDetails>,
+}
+
+impl<'a> Evaluated<'a> {
+    /// Describes a step that only has to be recorded.
+    pub fn plain(slot: &'a Slot, at: Time, access: Access, decision: Decision) -> Self {
+        Self {
+            slot,
+            at,
+            access,
+            decision,
+            precedent: None,
+            layer: None,
+            payment: None,
+        }
+    }
 }
 
 /// Why a stage does not let a step through.
@@ -318,13 +337,7 @@ impl Runner {
                             decision,
                             result,
                         } = *settled;
-                        let step = Evaluated {
-                            slot: &slot,
-                            at: self.now(),
-                            access,
-                            decision,
-                            precedent: None,
-                        };
+                        let step = Evaluated::plain(&slot, self.now(), access, decision);
                         return self.record_settled(&step, result);
                     }
                 };
@@ -397,7 +410,7 @@ impl Runner {
             return Ok(Completion::Value(result));
         }
         self.check_input(step, &plan, &authorization)?;
-        let charges = self.budget_charges(step)?;
+        let charges = self.budget_charges(step).await?;
         if let Some(result) = self.preview(step, &plan, &charges).await? {
             return Ok(Completion::Value(result));
         }
@@ -481,8 +494,10 @@ impl Runner {
             inherited_flags,
             can_wait,
             references,
+            layer,
+            payment,
         } = request;
-        self.journal.index_references(
+        let reference_values = self.journal.index_references(
             slot.frame(),
             &references,
             &access.document["input"],
@@ -490,7 +505,9 @@ impl Runner {
         )?;
 
         let at = self.now();
-        let mut ruling = self.chain(slot).decide(&access, basis, at);
+        let mut ruling = self
+            .chain_with(slot, layer.as_ref())
+            .decide(&access, basis, at);
         if let Precedence::Differs(earlier) = precedence {
             ruling = ruling.differing_from(earlier.0);
         }
@@ -510,6 +527,8 @@ impl Runner {
                 access,
                 decision,
                 precedent: precedence.precedent(),
+                layer,
+                payment: payment.map(|details| self.attribute(slot, details, reference_values)),
             },
             Work {
                 authorization,
@@ -528,6 +547,14 @@ impl Runner {
             Some(_) => self.authority.chain(&slot.stack),
             None => self.authority.starters_chain(&slot.stack),
         }
+    }
+
+    /// Returns the chain that holds a step, with the layer that its effect brings.
+    pub(crate) fn chain_with(&self, slot: &Slot, layer: Option<&Layer>) -> Chain {
+        layer
+            .cloned()
+            .into_iter()
+            .fold(self.chain(slot), Chain::with)
     }
 
     /// Returns the frame's next free slot, for a step that no script asked for.

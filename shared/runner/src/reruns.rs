@@ -145,6 +145,7 @@ impl Runner {
 
         // What several runs have each made, on purpose, is accounted for by asking for it once.
         unmatched.retain(|precedent| !matched.iter().any(|other| precedent.is_repeated_by(other)));
+        leave_out_undone(&mut unmatched, slot, request);
         for precedent in unmatched {
             if self.may_stand_for(slot, &request.access, is_start, precedent) {
                 return Ok(self.differ(slot, request, precedent.reference.0));
@@ -259,6 +260,29 @@ impl Runner {
             }
         }
     }
+}
+
+/// Leaves out the writes that were undone. If the step makes one of them again, it stands for no
+/// other write of that run either, nor for a later run's second try at another of them.
+fn leave_out_undone(unmatched: &mut Vec<&Precedent>, slot: &Slot, request: &StepRequest) {
+    let undone: Vec<&Precedent> = unmatched
+        .extract_if(.., |precedent| precedent.bearing == Bearing::Undone)
+        .collect();
+    let is_made_again = |undone: &&&Precedent| {
+        undone.is_made_again_by(slot.request_digest.as_ref(), request.payment.as_ref())
+    };
+    let Some(replaced) = undone.iter().rfind(is_made_again) else {
+        return;
+    };
+    unmatched.retain(|other| {
+        let step = &other.step;
+        let is_later =
+            other.reference.0.root() != replaced.reference.0.root() && step.at >= replaced.step.at;
+        let is_second_try = undone.iter().any(|undone| {
+            undone.is_made_again_by(step.request_digest.as_ref(), step.payment.as_deref())
+        });
+        other.bearing != Bearing::SameWork || (is_later && !is_second_try)
+    });
 }
 
 /// Whether two outside writes have the same input or the same amount. The operation may have been

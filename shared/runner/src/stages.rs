@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use remit_authority::{Access, Authorization, Chain, Operation, Pending, Permit, Review};
 use remit_base::{Code, Error, Result, Time};
 use remit_journal::{Outcome, ROOT, Step};
-use remit_repository::Charges;
+use remit_repository::{BudgetCounters, Charges};
 use remit_store::Key;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
@@ -26,7 +26,12 @@ pub(crate) struct PreviewState {
 
 /// Applies the rules for a new write that its chain allows, and returns what it takes from budgets.
 /// Steps and writes made through the API both pass here, so a rule for every write belongs here.
-pub(crate) fn check_write(chain: &Chain, access: &Access, now: Time) -> Result<Charges> {
+pub(crate) async fn check_write(
+    counters: &BudgetCounters,
+    chain: &Chain,
+    access: &Access,
+    now: Time,
+) -> Result<Charges> {
     let charges = chain.charges(access, now)?;
     // A negative amount would be below every limit, and a provider might act on it all the same.
     let amount = access
@@ -37,7 +42,7 @@ pub(crate) fn check_write(chain: &Chain, access: &Access, now: Time) -> Result<C
             "the amount {amount} is negative"
         )));
     }
-    Ok(charges.into())
+    counters.prepare(charges, now).await
 }
 
 impl Runner {
@@ -64,12 +69,17 @@ impl Runner {
     }
 
     /// Works out what the step takes from the budgets of its chain. The commit does the counting.
-    pub(crate) fn budget_charges(&self, step: &Evaluated<'_>) -> Result<Charges, Setback> {
+    pub(crate) async fn budget_charges(&self, step: &Evaluated<'_>) -> Result<Charges, Setback> {
         // A resend was charged when it was first dispatched.
         if !step.access.operation.is_write() || step.slot.dispatched().is_some() {
             return Ok(Charges::default());
         }
-        check_write(&self.chain(step.slot), &step.access, step.at).map_err(Setback::Refused)
+        let chain = self.chain_with(step.slot, step.layer.as_ref());
+        let checking = check_write(&self.services.counters, &chain, &step.access, step.at);
+        self.time_limit()
+            .run(checking)
+            .await
+            .map_err(Setback::by_cause)
     }
 
     /// In a preview, tries the conditions of a write or a start without making it, and returns what
@@ -230,12 +240,7 @@ impl Runner {
         self.claim_markers(ROOT)?;
         let review = Review {
             intent: step.slot.intent.clone(),
-            ..Review::pending(
-                step.at,
-                version,
-                step.access.text("amount"),
-                step.access.text("currency"),
-            )
+            ..Review::for_approval(step.at, version, &step.access, &step.decision)
         };
         let mut waiting = self.new_step(step, Outcome::AwaitingApproval)?;
         waiting.approval = Some(review);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::future::{BoxFuture, FutureExt, OptionFuture, join3};
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_journal::{ExecutionId, Frame, Progress, ROOT, Snapshot};
+use remit_journal::{ExecutionId, Frame, Progress, ROOT, Review, Snapshot};
 use remit_repository::Job;
 use serde_json::Value;
 
@@ -226,7 +226,7 @@ impl Runner {
             self.services.hooks.announcements(ending),
             self.repeats.mark_stopped(&self.journal)
         )?;
-        let (outbox, jobs): (Vec<_>, Vec<_>) = announcements.into_iter().unzip();
+        let (outbox, mut jobs): (Vec<_>, Vec<_>) = announcements.into_iter().unzip();
         bookkeeping.extend(outbox);
 
         // If an effect's commit went unconfirmed, this one competes for the same entry. Winning it
@@ -244,6 +244,7 @@ impl Runner {
             return Ok(self.answer_unconfirmed().await);
         }
 
+        jobs.extend(self.journal.payment_jobs());
         let services = &self.services;
         let wake_tree = wake_after.map(|delay| services.jobs.wake_after(delay, [Job::Run(id)]));
         let export = progress
@@ -301,10 +302,10 @@ impl Runner {
         let (cause, mut resumption) = match reason {
             WaitReason::Queued => (None, Resumption::Wake(now)),
             WaitReason::Approval(cause) => {
-                let asked = open_step.map_or(now, |step| step.at);
+                let review = open_step.and_then(|step| step.approval.as_ref());
                 (
                     Some(cause),
-                    Resumption::Expiry(asked + limits::APPROVAL_TIME),
+                    Resumption::Expiry(review.map_or(now, Review::expiry)),
                 )
             }
             WaitReason::Reconciliation(cause) | WaitReason::Pause(cause) => {

@@ -5,6 +5,7 @@
 //! would overflow the stack, and an `async fn` is compiled again in each crate that awaits it.
 
 mod commit;
+mod deployment_key;
 mod item;
 mod list;
 mod queue;
@@ -12,6 +13,7 @@ mod read;
 mod table;
 mod write;
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use aws_config::SdkConfig;
@@ -23,6 +25,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{self};
 use backon::{BackoffBuilder, ExponentialBuilder};
 pub use commit::Failure;
+pub use deployment_key::DeploymentKey;
 pub use item::{Items, Key};
 pub use list::{Index, List, Range};
 pub use queue::{Queue, Sqs, Wake};
@@ -43,6 +46,7 @@ pub struct Store {
     /// landed.
     writer: Client,
     table: String,
+    deployment_key: Arc<OnceLock<DeploymentKey>>,
 }
 
 impl Store {
@@ -59,6 +63,7 @@ impl Store {
             reader: Client::from_conf(config.clone().retry_config(retries).build()),
             writer: Client::from_conf(config.retry_config(RetryConfig::disabled()).build()),
             table: table.into(),
+            deployment_key: Arc::default(),
         }
     }
 

@@ -5,8 +5,10 @@ use std::sync::OnceLock;
 use cel::common::ast::IdedExpr;
 use remit_base::{Error, Result, limits, text};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::facts::Facts;
+use super::functions::{NUMBER_TO_TEXT, TO_JSON};
 use super::patterns::Constants;
 use super::reads::Read;
 use super::rewrite::{self, Compiled, Variable, Variables};
@@ -111,8 +113,32 @@ impl Assertion {
         variables: Variables,
         context: &cel::Context<'_, '_>,
     ) -> Result<String, String> {
+        self.evaluate_through(NUMBER_TO_TEXT, variables, context)
+    }
+
+    /// Evaluates an expression whose value may be anything that JSON can hold.
+    pub(super) fn evaluate_json(
+        &self,
+        variables: Variables,
+        context: &cel::Context<'_, '_>,
+    ) -> Result<Value, String> {
+        let json = self.evaluate_through(TO_JSON, variables, context)?;
+        serde_json::from_str(&json).map_err(|cause| cause.to_string())
+    }
+
+    /// Evaluates the expression, and has a function turn its value into text.
+    fn evaluate_through(
+        &self,
+        function: &str,
+        variables: Variables,
+        context: &cel::Context<'_, '_>,
+    ) -> Result<String, String> {
         let compiled = self.compiled(variables)?;
-        match evaluate(&compiled.with_text_result(), &compiled.patterns, context)? {
+        match evaluate(
+            &compiled.converted_by(function),
+            &compiled.patterns,
+            context,
+        )? {
             cel::Value::String(text) => Ok(text.to_string()),
             _ => Err("it gave neither a string nor a number".to_owned()),
         }

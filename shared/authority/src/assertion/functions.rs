@@ -11,7 +11,7 @@ use remit_base::{json, limits, text};
 use rust_decimal::Decimal;
 
 use super::decimal::Exact;
-use super::{patterns, work};
+use super::{json_result, patterns, work};
 
 /// Converts a string or a number to an exact decimal.
 pub const DECIMAL: &str = "decimal";
@@ -23,6 +23,8 @@ pub const FROM_INTEGER: &str = "@exact";
 pub const TO_INTEGER: &str = "@integer";
 /// Converts a decimal to a string, and passes any other value through.
 pub const NUMBER_TO_TEXT: &str = "@printable";
+/// Converts any value that JSON can hold to its JSON text.
+pub const TO_JSON: &str = "@json";
 /// Replaces `==` with a comparison in which unlike types are an error.
 pub const EQUALS: &str = "@equals";
 /// Replaces `in` with a search that uses that comparison.
@@ -49,7 +51,7 @@ pub fn environment() -> Result<&'static Arc<Env>, String> {
 }
 
 fn build_environment() -> Result<Arc<Env>, String> {
-    let functions: [(&str, usize, Function); 11] = [
+    let functions: [(&str, usize, Function); 12] = [
         (DECIMAL, 1, |arguments| {
             Ok(number(to_decimal(&*arguments[0])?))
         }),
@@ -59,6 +61,10 @@ fn build_environment() -> Result<Arc<Env>, String> {
         (FROM_INTEGER, 1, from_integer),
         (TO_INTEGER, 1, to_integer),
         (NUMBER_TO_TEXT, 1, number_to_text),
+        (TO_JSON, 1, |arguments| {
+            let json = json_result::to_json(&*arguments[0])?;
+            Ok(CowVal::owned(CelString::from(json.to_string())))
+        }),
         (EQUALS, 2, |arguments| {
             Ok(boolean(equals(&*arguments[0], &*arguments[1])?))
         }),

@@ -5,14 +5,17 @@ mod decimal;
 mod expression;
 mod facts;
 mod functions;
+mod json_result;
 mod metering;
 mod patterns;
 mod reads;
 mod rewrite;
 mod uses;
+mod webhook;
 mod work;
 
 pub use expression::Assertion;
 pub(crate) use facts::{Completeness, Facts};
 pub(crate) use reads::{Read, Selector};
 pub use uses::{EventFilter, Formula, Grouping};
+pub use webhook::BodyFormula;

@@ -59,11 +59,11 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Returns the expression, wrapped so that a numeric result becomes a string.
-    pub fn with_text_result(&self) -> IdedExpr {
+    /// Returns the expression, wrapped in a function that converts its result.
+    pub fn converted_by(&self, function: &str) -> IdedExpr {
         IdedExpr {
             id: 0,
-            expr: call(NUMBER_TO_TEXT, self.expression.clone()),
+            expr: call(function, self.expression.clone()),
         }
     }
 }

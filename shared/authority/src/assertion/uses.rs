@@ -18,6 +18,7 @@ const AUTH: Variables = &[Variable {
     fields: &["auth"],
 }];
 const INPUT: Variables = &[Variable::with_any_fields("input")];
+const OUTPUT: Variables = &[Variable::with_any_fields("output")];
 const INPUT_AND_OUTPUT: Variables = &[
     Variable::with_any_fields("input"),
     Variable::with_any_fields("output"),
@@ -105,6 +106,11 @@ impl Formula {
         self.check_copy_over(INPUT)
     }
 
+    /// Does what [`Self::check`] does, and also refuses a formula that reads `input`.
+    pub fn check_over_output(&self) -> Result<()> {
+        self.check_copy_over(OUTPUT)
+    }
+
     /// Does what [`Self::check`] does, but lets the formula read `status` too.
     pub fn check_over_answer(&self) -> Result<()> {
         self.expression.check_over(ANSWER)
@@ -117,12 +123,14 @@ impl Formula {
 
     /// Returns the formula's value as text. The value must be a string or a number.
     pub fn text(&self, input: &Value, output: Option<&Value>) -> Result<String, String> {
-        let mut values = vec![("input", input)];
-        if let Some(output) = output {
-            values.push(("output", output));
-        }
-        let context = context_with(values, Amounts::AsWritten)?;
-        self.expression.evaluate_text(ANSWER, &context)
+        self.expression
+            .evaluate_text(ANSWER, &call_context(input, output)?)
+    }
+
+    /// Returns the formula's value as JSON.
+    pub fn value(&self, input: &Value, output: Option<&Value>) -> Result<Value, String> {
+        self.expression
+            .evaluate_json(ANSWER, &call_context(input, output)?)
     }
 
     /// Returns the formula's value for an answer, which must be true or false.
@@ -141,4 +149,15 @@ impl Formula {
             .all(|character| character.is_ascii_alphanumeric() || "_.".contains(character))
             .then(|| path.split('.').collect())
     }
+}
+
+fn call_context<'a>(
+    input: &'a Value,
+    output: Option<&'a Value>,
+) -> Result<cel::Context<'a, 'a>, String> {
+    let output = output.map(|output| ("output", output));
+    context_with(
+        [("input", input)].into_iter().chain(output),
+        Amounts::AsWritten,
+    )
 }

@@ -77,6 +77,7 @@ impl Action {
             principal,
             budgets: action.shared_budgets(),
             auth: None,
+            only_restricts: false,
         }
     }
 

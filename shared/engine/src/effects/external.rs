@@ -8,10 +8,12 @@ use remit_base::text::quote;
 use remit_base::{Code, Error, Result, limits, text};
 use remit_connections::{Connection, Connections, OperationRequest, Reply};
 use remit_journal::{ROOT, Trace, UniqueValue};
+use remit_payments::ProviderId;
 use remit_repository::{State, Version, Versioned};
 use remit_runner::{
-    DispatchPlan, DispatchReply, Effect, Plan, Prepared, Sender, StepContext, StepRequest,
+    DispatchPlan, DispatchReply, Effect, Plan, Prepared, Sender, Sent, StepContext, StepRequest,
 };
+use remit_store::DeploymentKey;
 use serde_json::{Value, json};
 
 use crate::Engine;
@@ -46,9 +48,23 @@ impl Effect for ExternalRequest<'_> {
         };
         let access = request.access();
         let references = request.operation.references.clone();
-        let plan = self.plan(step, request);
+        let payment = request.payment();
+        let connection = &request.connection;
+        let layer = connection
+            .definition
+            .has_rules()
+            .then(|| connection.definition.layer(connection.number));
+        // The key is read now, so that no outage can come between a reply and its record.
+        let key = if request.expects_provider_id() {
+            Some(self.engine.storage().payments.deployment_key().await?)
+        } else {
+            None
+        };
+        let plan = self.plan(step, request, key);
         Ok(StepRequest {
             references,
+            layer,
+            payment,
             ..StepRequest::new(access, plan)
         }
         .into())
@@ -77,7 +93,12 @@ impl ExternalRequest<'_> {
         step.may_reuse_entry_reads && step.authority.items_with(&Connection::head(name)).is_some()
     }
 
-    fn plan(&self, step: &StepContext<'_>, request: OperationRequest) -> Result<Plan> {
+    fn plan(
+        &self,
+        step: &StepContext<'_>,
+        request: OperationRequest,
+        key: Option<DeploymentKey>,
+    ) -> Result<Plan> {
         request.check_amount()?;
         let connections = self.engine.connections.clone();
         let traceparent = self.traceparent(step);
@@ -91,7 +112,7 @@ impl ExternalRequest<'_> {
                 .map(|value| UniqueValue::new(&request.unique_scope(), &value, &request.input)),
             is_last_step: self.is_whole_tool && is_whole_tree(step),
             connect: Box::new(move |permit| {
-                connect(connections, request, permit, traceparent).boxed()
+                connect(connections, request, permit, traceparent, key).boxed()
             }),
         }))
     }
@@ -127,21 +148,28 @@ async fn connect(
     request: OperationRequest,
     permit: Arc<Permit>,
     traceparent: Option<String>,
+    key: Option<DeploymentKey>,
 ) -> Result<Sender> {
     let ready = connections.prepare(&request, &permit, traceparent).await?;
     Ok(Box::new(move |idempotency_key, time| {
         let sending = async move {
-            match connections
+            let (reply, id) = connections
                 .send(&request, ready, &idempotency_key, time)
-                .await
-            {
+                .await;
+            let reply = match reply {
                 Reply::Done(body) => DispatchReply::Done(body),
+                Reply::Pending(body) => DispatchReply::Pending(body),
                 Reply::Failed(error) => DispatchReply::Failed(error),
                 Reply::Throttled { error, retry_after } => {
                     DispatchReply::Throttled(error, retry_after)
                 }
                 Reply::Unclear(error) => DispatchReply::Unclear(error),
-            }
+            };
+            let connection = request.connection.name();
+            let provider_id = key
+                .zip(id)
+                .map(|(key, id)| ProviderId::new(&key, connection, id));
+            Sent { reply, provider_id }
         };
         sending.boxed()
     }))

@@ -1,10 +1,11 @@
 //! Reading the ledger, and posting to it.
 
-use remit_authority::{Operation, Sealed};
-use remit_base::Result;
+use remit_authority::{Access, Operation, Sealed};
+use remit_base::{Result, limits, text};
 use remit_definitions::event_name::{TRANSACTION_POSTED, TRANSACTION_VOIDED};
 use remit_events::Event;
-use remit_ledger::{Account, Currency, Posting, PreparedChange, StepStamp};
+use remit_ledger::{Account, Currency, LedgerChange, Posting, PreparedChange, StepStamp};
+use remit_payments::PaymentDetails;
 use remit_repository::Versioned;
 use remit_runner::{Effect, Plan, Prepared, ReadPlan, StepContext, StepRequest, WritePlan};
 use serde_json::{Value, json};
@@ -84,33 +85,69 @@ impl Effect for WriteLedger<'_> {
         let listening = self.storage.actions.has_listeners(event_name);
         let (prepared, has_listeners) = tokio::try_join!(self.change(step), listening)?;
         let PreparedChange { access, change } = prepared;
-        let mut change = match change {
-            Ok(change) => change,
-            Err(error) => return Ok(StepRequest::new(access, Err(error)).into()),
+        let payment = self.payment(&access, change.as_ref().ok());
+        let plan = match change {
+            Ok(change) => Ok(self
+                .plan(step, &access, change, has_listeners.then_some(event_name))
+                .await?),
+            Err(error) => Err(error),
         };
+        Ok(StepRequest {
+            payment,
+            ..StepRequest::new(access, plan)
+        }
+        .into())
+    }
+}
 
+impl WriteLedger<'_> {
+    /// Describes the payment that a posting is.
+    fn payment(&self, access: &Access, change: Option<&LedgerChange>) -> Option<PaymentDetails> {
+        matches!(self.write, LedgerWrite::Post(_)).then(|| PaymentDetails {
+            amount: access.text("amount"),
+            currency: access.text("currency"),
+            summary: access
+                .text("description")
+                .map(|words| text::truncate(&words, limits::LABEL_BYTES)),
+            transaction_id: change.map(|change| change.transaction.transaction_id.clone()),
+            ..PaymentDetails::default()
+        })
+    }
+
+    /// `event_name` is that of the event to publish, if anything listens for it.
+    async fn plan(
+        &self,
+        step: &StepContext<'_>,
+        access: &Access,
+        mut change: LedgerChange,
+        event_name: Option<&str>,
+    ) -> Result<Plan> {
         let result = change.result.take();
         if change.writes.is_empty() {
-            let plan = Plan::Write(WritePlan::already_done(result));
-            return Ok(StepRequest::new(access, Ok(plan)).into());
+            return Ok(Plan::Write(WritePlan::already_done(result)));
         }
         let mut plan = WritePlan::new(result, std::mem::take(&mut change.writes));
-        if has_listeners {
+        if let LedgerWrite::Void { .. } = self.write {
+            let voiding =
+                self.storage
+                    .void_payment(&change.transaction, step.id.execution, step.now);
+            plan.writes.extend(voiding.await?);
+        }
+        if let Some(name) = event_name {
             let about = change.transaction.access(Operation::Select);
             let data = json!(change.transaction);
-            let event = Event::built_in(event_name, step.now, step.origin(), &about, data)
+            let event = Event::built_in(name, step.now, step.origin(), &about, data)
                 .caused_by(step.id.execution, step.journal.header());
             plan = plan.with_job(event.write()?);
         }
         plan.unique_value = access
             .text("transactionId")
-            .map(|id| format!("{event_name} {id}"));
-        let plan = plan.explained_by(move |failed| change.refusal(failed));
-        Ok(StepRequest::new(access, Ok(Plan::Write(plan))).into())
+            .map(|id| format!("{} {id}", access.operation));
+        Ok(Plan::Write(
+            plan.explained_by(move |failed| change.refusal(failed)),
+        ))
     }
-}
 
-impl WriteLedger<'_> {
     async fn change(&self, step: &StepContext<'_>) -> Result<PreparedChange> {
         let stamp = StepStamp {
             execution: step.id.execution,

@@ -7,7 +7,7 @@ use remit_agents::session::AgentSession;
 use remit_authority::{Access, Operation, Origin};
 use remit_base::{Result, limits};
 use remit_events::Event;
-use remit_journal::{ExecutionId, Journal, Starter, Status, Step};
+use remit_journal::{Approval, ExecutionId, Journal, Starter, Status, Step, TreeHeader};
 use remit_repository::Job;
 use remit_runner::{Ending, Hooks};
 use remit_spans::Spans;
@@ -63,17 +63,13 @@ impl Announcer {
     /// Tells triggers that a step has begun to wait for a person.
     async fn review_requested(&self, journal: &Journal) -> Option<Event> {
         let request = journal.new_request()?;
-        let name = format!("{}.requested", request.kind);
-        if !self.has_listeners(&name).await {
-            return None;
-        }
-        let details = json!({
-            "approvalId": request.review.id,
-            "operation": request.operation,
-            "expires": request.expires(),
-        });
-        let about = request.access(Operation::Select);
-        Some(self.event(journal, &name, request.execution, &about, details))
+        review_requested(
+            &self.storage,
+            &request,
+            journal.header(),
+            origin_of(journal),
+        )
+        .await
     }
 
     /// Tells triggers of the end of started work, and tells a subject of any work of theirs that
@@ -97,8 +93,10 @@ impl Announcer {
         let is_old_news = header
             .rerun()
             .is_some_and(|rerun| !rerun.repeats_writes && rerun.earlier_ends.contains(&status));
-        let has_listeners =
-            is_started && !header.preview && !is_old_news && self.has_listeners(&name).await;
+        let has_listeners = is_started
+            && !header.preview
+            && !is_old_news
+            && has_listeners(&self.storage, &name).await;
         if !is_signal && !has_listeners {
             return None;
         }
@@ -114,13 +112,15 @@ impl Announcer {
             .map(|error| json!({"code": error.code, "message": error.message}));
         let id = journal.root();
         let about = journal.access(Operation::Select);
-        let mut event = self.event(
-            journal,
+        let data = event_data(&about, id, json!({"output": output, "error": error}));
+        let mut event = Event::built_in(
             &name,
-            id,
+            self.storage.clock.now(),
+            origin_of(journal),
             &about,
-            json!({"output": output, "error": error}),
-        );
+            data,
+        )
+        .caused_by(id, header);
         event.quiet = !has_listeners;
         if !is_signal {
             return Some(event);
@@ -152,37 +152,50 @@ impl Announcer {
         event.quiet = true;
         Some(event.with_signal_for(proposer, None))
     }
+}
 
-    /// If that cannot be read, the answer is yes: an event that nothing hears does no harm.
-    async fn has_listeners(&self, name: &str) -> bool {
-        self.storage
-            .actions
-            .has_listeners(name)
-            .await
-            .unwrap_or(true)
+/// What an event tells of may be a model's choice, or hold a model's words.
+fn origin_of(journal: &Journal) -> Origin {
+    if journal.all_steps().any(|step| step.resource == Step::MODEL) {
+        Origin::UntrustedExternal
+    } else {
+        journal.header().origin
     }
+}
 
-    /// Makes an event whose data is the document of `about`, its execution's id, and `details`.
-    fn event(
-        &self,
-        journal: &Journal,
-        name: &str,
-        cause: ExecutionId,
-        about: &Access,
-        details: Value,
-    ) -> Event {
-        // What it tells of may be a model's choice, or hold a model's words.
-        let origin = if journal.all_steps().any(|step| step.resource == Step::MODEL) {
-            Origin::UntrustedExternal
-        } else {
-            journal.header().origin
-        };
-        let mut data = about.document.as_object().cloned().unwrap_or_default();
-        data.insert("executionId".to_owned(), json!(cause));
-        if let Value::Object(details) = details {
-            data.extend(details);
-        }
-        Event::built_in(name, self.storage.clock.now(), origin, about, data.into())
-            .caused_by(cause, journal.header())
+/// Tells triggers that a person is asked to approve or reconcile a step, if any of them listens.
+pub async fn review_requested(
+    storage: &Storage,
+    request: &Approval,
+    header: &TreeHeader,
+    origin: Origin,
+) -> Option<Event> {
+    let name = format!("{}.requested", request.kind);
+    if !has_listeners(storage, &name).await {
+        return None;
     }
+    let about = request.access(Operation::Select);
+    let details = json!({
+        "approvalId": request.review.id,
+        "operation": request.operation,
+        "expires": request.expires(),
+    });
+    let data = event_data(&about, request.execution, details);
+    let event = Event::built_in(&name, storage.clock.now(), origin, &about, data);
+    Some(event.caused_by(request.execution, header))
+}
+
+/// If that cannot be read, the answer is yes: an event that nothing hears does no harm.
+async fn has_listeners(storage: &Storage, name: &str) -> bool {
+    storage.actions.has_listeners(name).await.unwrap_or(true)
+}
+
+/// Returns the document of `about`, with its execution's id and `details`.
+fn event_data(about: &Access, cause: ExecutionId, details: Value) -> Value {
+    let mut data = about.document.as_object().cloned().unwrap_or_default();
+    data.insert("executionId".to_owned(), json!(cause));
+    if let Value::Object(details) = details {
+        data.extend(details);
+    }
+    data.into()
 }

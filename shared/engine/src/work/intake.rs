@@ -58,10 +58,17 @@ impl Intake {
     /// tree whose pause has been lifted. Returns how long the oldest has been due.
     pub async fn sweep(&self) -> Result<Duration> {
         let now = self.storage.clock.now();
-        let (due, resumed) =
-            futures::try_join!(self.jobs.due(now, JOBS_PER_SWEEP), self.resumed())?;
+        let (due, resumed, migration) = futures::try_join!(
+            self.jobs.due(now, JOBS_PER_SWEEP),
+            self.resumed(),
+            self.storage.due_migration()
+        )?;
         let oldest = due.first().map_or(now, |(time, _)| *time);
-        let jobs = due.into_iter().map(|(_, job)| job).chain(resumed);
+        let jobs = due
+            .into_iter()
+            .map(|(_, job)| job)
+            .chain(resumed)
+            .chain(migration.map(|_| Job::MigratePayments));
         self.jobs.wake_unless_queued(jobs.collect()).await;
         Ok((now - oldest).to_std().unwrap_or_default())
     }

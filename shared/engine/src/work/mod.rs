@@ -10,15 +10,21 @@ mod schedules;
 mod sessions;
 mod triggers;
 
-pub use announce::Announcer;
+use std::time::Duration;
+
+pub use announce::{Announcer, review_requested};
 use futures::future::{BoxFuture, FutureExt};
 pub use intake::{EventSource, Intake, Publication, unconfirmed_event};
 pub use queued::{own_header, queued_tree};
 use remit_base::{Code, Error, Result, Time, limits};
+use remit_payments::PaymentId;
 use remit_repository::Job;
 pub use resume::approval_expired;
 
 use crate::{Engine, HOST_MARGIN};
+
+/// How long a worker goes on with the migration. It has stopped before the next sweep wakes another.
+const MIGRATION_TIME: Duration = Duration::from_secs(50);
 
 /// A worker handles the messages on the queue.
 #[derive(Clone)]
@@ -41,8 +47,9 @@ impl Worker {
     }
 
     /// Makes the worker of the only process on its table. Whatever held a lease before it is gone,
-    /// so that work is taken up at once.
+    /// so that work is taken up at once. Executions of release 0.1.0 are given their payments first.
     pub async fn alone(engine: Engine) -> Result<Self> {
+        engine.storage().migrate_payments(None).await?;
         let now = engine.now();
         engine.intake.wake_due(now + limits::WORK_TIME).await?;
         Ok(Self {
@@ -79,6 +86,18 @@ impl Worker {
                         .await
                 }
                 Job::Session { id, note } => self.engine.advance_session(id, note).await,
+                Job::Payment(id) => self.engine.follow_payment(PaymentId(id)).await,
+                Job::ExpireAnswer { provider, id } => {
+                    self.engine
+                        .storage()
+                        .payments
+                        .expire_answer(&provider, id)
+                        .await
+                }
+                Job::MigratePayments => {
+                    let stop_at = self.answer_by().min(self.engine.now() + MIGRATION_TIME);
+                    self.engine.storage().migrate_payments(Some(stop_at)).await
+                }
                 Job::Event(id) => self.engine.handle_event(id).await,
                 Job::Schedule { action, id } => self.engine.fire_schedule(&action, &id).await,
             }

@@ -22,6 +22,10 @@ impl Engine {
         let Some(event) = storage.events.unhandled(id).await? else {
             return Ok(());
         };
+        // A trigger must find the payment as its webhook has left it.
+        for digest in &event.answers {
+            self.apply_answers(digest).await?;
+        }
         if let Some((subject, signal)) = event.signal() {
             storage.events.append_signal(subject, &signal).await?;
         }

@@ -1,20 +1,23 @@
 //! Appends the buffered events to the store as one entry, under the journal's next number. That
 //! number can be taken only once, which fences off any other writer.
 
+use std::collections::BTreeMap;
+
 use futures::future::try_join_all;
 use remit_authority::Permit;
 use remit_base::{Result, Time, limits};
+use remit_payments::Replaces;
 use remit_repository::Job;
 use remit_store::{Commit, Failure, Key, Write};
 use serde_json::value::RawValue;
 
-use super::{Buffered, Journal};
+use super::Journal;
 use crate::event::{Entry, JournalEvent};
 use crate::{Approval, ROOT, Step, StepPosition, lists, loading};
 
-/// The most listings that are committed with an entry. The rest of the transaction is left for a
-/// posting and its budgets.
-const LISTINGS_PER_ENTRY: usize = 32;
+/// The most listings that are committed with an entry. The rest of the transaction is left for
+/// payments, a posting and its budgets.
+const LISTINGS_PER_ENTRY: usize = 20;
 
 impl Journal {
     /// Appends what is buffered as one entry. `bookkeeping` is for the markers and the events that
@@ -81,7 +84,8 @@ impl Journal {
         }
         self.tree.entries.push((at, self.author.clone()));
         self.tree.due = self.due_after_entry();
-        self.buffered = Buffered::default();
+        let committed = std::mem::take(&mut self.buffered);
+        self.changed_payments.extend(committed.payments);
         Ok(())
     }
 
@@ -102,10 +106,11 @@ impl Journal {
         }
     }
 
-    /// Builds the commit of the next entry, with its lease, its approvals and its listings.
+    /// Builds the commit of the next entry, with its lease, approvals, payments and listings.
     fn entry_commit(&self, at: Time, effect: Option<&JournalEvent>) -> Result<Commit> {
         let events: Vec<_> = self.buffered.events.iter().chain(effect).collect();
         let approvals = self.approval_writes(&events)?;
+        let payments = self.payment_writes(at, effect)?;
         let entry = Entry {
             at,
             author: self.author.clone(),
@@ -117,6 +122,7 @@ impl Journal {
         let mut commit = Commit::creating(self.entry_key(), &entry)?
             .with(self.lease_write(entry.due)?)
             .with(approvals)
+            .with(payments)
             .with(self.buffered.writes.iter().cloned());
         for (list, position) in &self.buffered.listings {
             commit = commit.enlisting(list, position);
@@ -159,6 +165,27 @@ impl Journal {
                 for approval in Approval::of(&self.tree, *position, step) {
                     writes.push(approval.write()?);
                 }
+            }
+        }
+        Ok(writes)
+    }
+
+    /// Returns the writes of each payment whose step is buffered, or is the effect.
+    fn payment_writes(&self, at: Time, effect: Option<&JournalEvent>) -> Result<Vec<Write>> {
+        let mut changed: BTreeMap<StepPosition, Option<&Step>> = BTreeMap::new();
+        changed.extend(
+            self.buffered
+                .payments
+                .iter()
+                .map(|position| (*position, None)),
+        );
+        if let Some(JournalEvent::Stepped(position, step)) = effect {
+            changed.insert(*position, Some(step));
+        }
+        let mut writes = Vec::new();
+        for (position, next) in changed {
+            if let Some(payment) = self.tree.payment(position, next, at) {
+                writes.extend(payment.writes(Replaces::OpenStep)?);
             }
         }
         Ok(writes)

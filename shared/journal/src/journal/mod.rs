@@ -4,11 +4,13 @@
 mod commit;
 mod ending;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use remit_authority::{Formula, Origin};
 use remit_base::{Error, Result, Time, limits, text};
 use remit_identity::Credential;
+use remit_payments::PaymentId;
+use remit_repository::{Job, give_back};
 use remit_store::{Key, List, Write};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -23,6 +25,10 @@ use crate::{
 /// The size at which the buffer should be committed, so that the final commit stays quick.
 const BYTES_PER_ENTRY: usize = 4 * limits::PAYLOAD_BYTES;
 
+/// The number of payments at which the buffer should be committed. Refused ones are buffered, and
+/// each takes a place in the transaction.
+const PAYMENTS_PER_ENTRY: usize = 8;
+
 /// A call tree's journal, open for appending.
 pub struct Journal {
     pub(crate) journals: Journals,
@@ -36,6 +42,8 @@ pub struct Journal {
     pub next_due: Option<Time>,
     /// The subject who writes the next entry.
     author: String,
+    /// The steps whose payments this journal has committed since it was opened.
+    changed_payments: BTreeSet<StepPosition>,
 }
 
 /// The step that makes a nested call.
@@ -59,6 +67,8 @@ struct Buffered {
     /// The writes that go with these events: those that return the budget shares and `uniqueBy`
     /// values of failed outside writes, or that add a started rerun to its family.
     writes: Vec<Write>,
+    /// The steps among the events that make payments.
+    payments: BTreeSet<StepPosition>,
     bytes: usize,
 }
 
@@ -86,6 +96,7 @@ impl Journal {
             buffered: Buffered::default(),
             payload_digests,
             payload_bytes,
+            changed_payments: BTreeSet::new(),
         }
     }
 
@@ -108,7 +119,7 @@ impl Journal {
 
     /// Returns whether the buffer is large enough to commit now, even if no effect requires it.
     pub fn should_commit(&self) -> bool {
-        self.buffered.bytes >= BYTES_PER_ENTRY
+        self.buffered.bytes >= BYTES_PER_ENTRY || self.buffered.payments.len() >= PAYMENTS_PER_ENTRY
     }
 
     /// Fails if the tree has reached its limit on steps or on recorded bytes.
@@ -178,7 +189,36 @@ impl Journal {
 
     /// Buffers a new step, or a new state of the step that is open.
     pub fn step(&mut self, position: StepPosition, step: Step) -> Result<()> {
-        self.push(JournalEvent::Stepped(position, step.into()))
+        let makes_payment = step.payment.is_some();
+        self.push(JournalEvent::Stepped(position, step.into()))?;
+        if makes_payment {
+            self.buffered.payments.insert(position);
+        }
+        Ok(())
+    }
+
+    /// Returns the jobs that follow the payments which have been committed. Once the tree has ended,
+    /// those of earlier invocations are among them, since their outcomes can now be announced.
+    pub fn payment_jobs(&self) -> Vec<Job> {
+        let positions: Vec<&StepPosition> = if self.status().is_final() {
+            self.tree.requested.iter().collect()
+        } else {
+            self.changed_payments.iter().collect()
+        };
+        positions
+            .into_iter()
+            .filter_map(|position| self.payment_job(*position))
+            .collect()
+    }
+
+    /// Returns the job that follows a step's payment, if it needs one.
+    pub fn payment_job(&self, position: StepPosition) -> Option<Job> {
+        self.step_at(position)
+            .filter(|step| step.needs_following())?;
+        let (frame, number) = position;
+        Some(Job::Payment(
+            PaymentId::of(self.root().with_frame(frame), number).0,
+        ))
     }
 
     /// Buffers the outcome of a dispatched step. If the write did not happen, the same commit frees
@@ -214,34 +254,34 @@ impl Journal {
 
     fn give_back(&mut self, dispatch: &Dispatch) {
         let refunds = &mut self.buffered.writes;
-        for (counter, amount) in &dispatch.shares {
-            refunds.push(Write::add(counter.clone(), -*amount, None));
-        }
+        refunds.extend(give_back(&dispatch.shares));
         if let Some(unique) = &dispatch.unique {
             refunds.push(Write::delete(unique.clone()));
         }
     }
 
-    /// Makes the frame searchable by the value of each reference that can be evaluated so far.
+    /// Makes the frame searchable by the value of each reference that can be evaluated so far, and
+    /// returns those values.
     pub fn index_references(
         &mut self,
         frame: Frame,
         references: &[Formula],
         input: &Value,
         output: Option<&Value>,
-    ) -> Result<()> {
-        for formula in references {
-            let Ok(value) = formula.text(input, output) else {
-                continue;
-            };
-            if (1..=limits::LABEL_BYTES).contains(&value.len())
-                && !self.tree.nodes[frame].references.contains(&value)
-            {
-                self.enlist(lists::reference(&value), frame);
-                self.push(JournalEvent::Referred(frame, value))?;
+    ) -> Result<Vec<String>> {
+        let values = reference_values(references, input, output);
+        for value in &values {
+            if !self.tree.nodes[frame].references.contains(value) {
+                self.enlist(lists::reference(value), frame);
+                self.push(JournalEvent::Referred(frame, value.clone()))?;
             }
         }
-        Ok(())
+        Ok(values)
+    }
+
+    /// Makes Remit itself the author of the next entry.
+    pub fn sign_as_remit(&mut self) {
+        "remit".clone_into(&mut self.author);
     }
 
     /// Queues a tree that a person or a pause held. With an `adopter`, the work continues on that
@@ -307,4 +347,18 @@ impl Journal {
             self.buffered.listings.push(listing);
         }
     }
+}
+
+/// Returns the value of each reference that can be evaluated so far.
+pub fn reference_values(
+    references: &[Formula],
+    input: &Value,
+    output: Option<&Value>,
+) -> Vec<String> {
+    let values = references
+        .iter()
+        .filter_map(|formula| formula.text(input, output).ok());
+    values
+        .filter(|value| (1..=limits::LABEL_BYTES).contains(&value.len()))
+        .collect()
 }

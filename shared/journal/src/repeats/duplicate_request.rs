@@ -5,6 +5,7 @@ use remit_base::{Result, json};
 use remit_store::{Items, Key, Write};
 use serde_json::{Value, json};
 
+use crate::late_outcomes::Fate;
 use crate::{Execution, ExecutionId, Journals};
 
 /// How many markers of settled executions one commit deletes.
@@ -82,10 +83,14 @@ impl DuplicateRequest {
                 marked.waiting = Some(work);
             } else if !work.status().is_final() {
                 marked.unfinished = Some(work);
-            } else if request.took_effect() {
-                ended.push((id, work));
             } else {
-                self.settled.push(id);
+                match journals.fate_of(&work).await? {
+                    Fate::InDoubt => marked.waiting = Some(work),
+                    // Its marker stays, since a payment that has failed may yet turn out to be made.
+                    Fate::Undone => {}
+                    Fate::NeverMade if !request.took_effect() => self.settled.push(id),
+                    Fate::NeverMade | Fate::Made => ended.push((id, work)),
+                }
             }
         }
         // A task that has paid comes before a later one that was started and paid nothing.

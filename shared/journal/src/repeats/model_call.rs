@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::duplicate_request::{DuplicateRequest, Marked};
 use super::window::duplicate_request;
+use crate::late_outcomes::Fate;
 use crate::{
     Execution, ExecutionId, Frame, Journal, Journals, Payload, ROOT, RepeatCheck, Starter, Step,
     TreeHeader,
@@ -69,14 +70,16 @@ impl RepeatCheck {
         window: Duration,
     ) -> Result<Option<CheckedCall>> {
         let in_turn = journal.paid_in_turn(frame, call.earlier_requests, &Payload::of(document));
-        if let Some(earlier) = in_turn.filter(|&earlier| Some(earlier) != call.repeat_of) {
+        let journals = &journal.journals;
+        if let Some(earlier) = in_turn.filter(|&earlier| Some(earlier) != call.repeat_of)
+            && !journals.was_undone(earlier).await?
+        {
             return Err(duplicate_request(earlier));
         }
         let header = journal.header();
         let Some(scope) = header.repeat_scope().filter(|_| frame == ROOT) else {
             return Ok(None);
         };
-        let journals = &journal.journals;
         let (markers, marked) = journals.marked_calls(&scope, document).await?;
 
         // The call is meant to be new if its request has a new key, if the earlier call is this
@@ -108,6 +111,13 @@ impl Journals {
             .into_iter()
             .flatten();
         Ok(all.max_by_key(|call| call.frame_start().at))
+    }
+
+    async fn was_undone(&self, id: ExecutionId) -> Result<bool> {
+        match self.referenced_execution(id).await? {
+            Some(execution) => Ok(self.fate_of(&execution).await? == Fate::Undone),
+            None => Ok(false),
+        }
     }
 
     async fn marked_calls(

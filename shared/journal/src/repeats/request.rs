@@ -257,7 +257,7 @@ impl RepeatCheck {
         }
         // An execution that has ended here was cancelled, which does not undo what it had sent.
         if !self.can_follow(waiting) || waiting.status().is_final() {
-            let reason = if waiting.awaits_settlement() {
+            let reason = if waiting.awaits_settlement() || waiting.status().is_final() {
                 "a person has yet to settle it"
             } else {
                 "it has not ended"

@@ -49,6 +49,10 @@ impl RepeatCheck {
             .as_ref()
             .ok_or_else(|| Error::internal("the request is no rerun"))?;
         family.check_idle(of)?;
+        journals
+            .late_outcomes(family.trees())
+            .await?
+            .check_certain()?;
         let mut not_over = marked.waiting.iter().chain(&marked.unfinished);
         if let Some(other) = not_over.find(|other| !family.contains(other.id())) {
             let message = format!(

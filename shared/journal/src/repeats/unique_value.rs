@@ -1,12 +1,13 @@
 //! `uniqueBy`: at most one outside write for each value, whoever asks for it.
 
 use remit_base::{Code, Error, Result, json};
+use remit_payments::{PaymentId, PaymentStatus};
 use remit_store::{Key, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::polling::delays;
-use crate::{ExecutionId, Journals, Outcome};
+use crate::{ExecutionId, Journals, Outcome, StepReference};
 
 /// The `uniqueBy` value of one write.
 pub struct UniqueValue {
@@ -75,16 +76,54 @@ impl UniqueValue {
             if let Some(first) = journals.referenced_execution(id).await?
                 && let Some(step) = first.step(holder.step)
             {
-                match &step.outcome {
-                    Outcome::Wrote(result) => {
+                let payment = journals
+                    .payments
+                    .stored(PaymentId::of(id, holder.step))
+                    .await?;
+                let payment = payment
+                    .map(|stored| stored.payment)
+                    .filter(|payment| !payment.is_open);
+                let status = payment.as_ref().map(|payment| payment.status);
+                match (
+                    status,
+                    payment.and_then(|payment| payment.follow_up.result),
+                    &step.outcome,
+                ) {
+                    (Some(PaymentStatus::Unknown), ..) | (.., Outcome::Unknown(_)) => {
+                        return Err(unsettled(id));
+                    }
+                    // It has just given up the value, as the next read will show.
+                    (Some(PaymentStatus::Failed), ..) => {}
+                    (_, Some(result), _) => return Ok(Some(result)),
+                    (.., Outcome::Wrote(result)) => {
                         return Ok(Some(journals.payload(&first, result).await?));
                     }
-                    Outcome::Unknown(_) => return Err(unsettled(id)),
                     _ => {}
                 }
             }
             tokio::time::sleep(delays.next().ok_or_else(|| unsettled(id))?).await;
         }
+    }
+}
+
+impl Journals {
+    /// Returns the write by which a step takes again the `uniqueBy` value that it gave up, unless
+    /// another write has the value now.
+    pub async fn reclaim_unique_value(
+        &self,
+        key: &Key,
+        (execution, step): StepReference,
+        input: &Value,
+    ) -> Result<Option<Write>> {
+        if self.store.get::<Holder>(key).await?.is_some() {
+            return Ok(None);
+        }
+        let holder = Holder {
+            execution,
+            step,
+            input_digest: json::digest(input),
+        };
+        Write::create(key.clone(), &holder).map(Some)
     }
 }
 

@@ -12,6 +12,7 @@ use remit_base::{Code, Error, Result, json};
 use remit_store::{Key, Write};
 use serde_json::json;
 
+use crate::late_outcomes::{Fate, LateOutcomes};
 use crate::tree::Tree;
 use crate::{Execution, ExecutionId, Journals, ROOT, Status};
 
@@ -40,7 +41,7 @@ pub(super) struct Run {
 pub enum StartedWork {
     /// It has succeeded, was cancelled or is not over. This is its latest run.
     LeftAlone(ExecutionId),
-    /// This, its latest run, has failed.
+    /// This, its latest run, has failed, or one of its payments has since.
     Failed(ExecutionId),
 }
 
@@ -66,10 +67,12 @@ impl Journals {
     /// Says what a rerun of its starter does about some started work, and returns its family.
     pub async fn started_work(&self, id: ExecutionId) -> Result<(StartedWork, Family)> {
         let mut family = self.logged_family(id).await?;
-        if matches!(family.as_started_work(), StartedWork::Failed(_)) {
+        let mut outcomes = self.late_outcomes(family.trees()).await?;
+        if matches!(family.as_started_work(&outcomes), StartedWork::Failed(_)) {
             family = self.family(id).await?;
+            outcomes = self.late_outcomes(family.trees()).await?;
         }
-        Ok((family.as_started_work(), family))
+        Ok((family.as_started_work(&outcomes), family))
     }
 
     /// Returns a family's first tree, its log, and the trees that those lead to.
@@ -249,17 +252,52 @@ impl Family {
             .hint("Only one runs at a time. Wait for it, or cancel it."))
     }
 
-    fn as_started_work(&self) -> StartedWork {
+    pub(crate) fn trees(&self) -> Vec<&Tree> {
+        self.runs.iter().map(|run| &*run.tree).collect()
+    }
+
+    /// Whether an outside payment has failed after it was made, and no run has made it since.
+    fn has_unpaid_failure(&self, outcomes: &LateOutcomes) -> bool {
+        let mut unpaid: HashMap<Option<String>, usize> = HashMap::new();
+        for root in self.roots() {
+            let mut failed = Vec::new();
+            for (reference, step) in root.steps_within() {
+                let request = step.request_digest.clone();
+                match outcomes.fate(reference, step) {
+                    Fate::Undone if step.dispatch.is_some() => failed.push(request),
+                    Fate::Made | Fate::Undone => {
+                        unpaid
+                            .entry(request)
+                            .and_modify(|count| *count = count.saturating_sub(1));
+                    }
+                    Fate::NeverMade | Fate::InDoubt => {}
+                }
+            }
+            // A retry that has failed in its turn stands for the same payment.
+            for request in &failed {
+                unpaid.remove(request);
+            }
+            for request in failed {
+                *unpaid.entry(request).or_default() += 1;
+            }
+        }
+        unpaid.values().any(|count| *count > 0)
+    }
+
+    fn as_started_work(&self, outcomes: &LateOutcomes) -> StartedWork {
+        let has_unpaid_failure = self.has_unpaid_failure(outcomes);
         let mut latest = self.runs[0].tree.root;
         let mut has_failed = false;
         for run in self.runs.iter().filter(|run| run.paths[ROOT].is_empty()) {
             latest = run.tree.root;
             match run.tree.status(ROOT, usize::MAX) {
+                Status::Succeeded if has_unpaid_failure => has_failed = true,
                 Status::Succeeded => return StartedWork::LeftAlone(latest),
                 status => has_failed = status == Status::Failed,
             }
         }
-        if has_failed && self.runs.iter().all(Run::is_over) {
+        let is_over = self.runs.iter().all(Run::is_over) && outcomes.check_certain().is_ok();
+        if has_failed && is_over {
             StartedWork::Failed(latest)
         } else {
             StartedWork::LeftAlone(latest)

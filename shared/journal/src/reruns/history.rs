@@ -10,9 +10,11 @@ use std::time::Duration;
 
 use remit_authority::{Access, Operation, resource};
 use remit_base::{Result, Time};
+use remit_payments::PaymentDetails;
 use serde_json::Value;
 
 use super::family::{Family, Path, Run, is_within_any};
+use crate::late_outcomes::{Fate, LateOutcomes};
 use crate::{
     CallFrame, Execution, ExecutionId, FrameEvent, Journals, Outcome, Payload, Rerun, Step,
     StepReference,
@@ -36,6 +38,8 @@ pub struct Precedent {
     /// The actions from its call tree's root down to the one that made it.
     pub actions: Vec<String>,
     pub bearing: Bearing,
+    /// The result that a later answer has put in the place of the step's own.
+    later_result: Option<Value>,
 }
 
 /// What a write of an earlier run has to do with a rerun.
@@ -47,6 +51,10 @@ pub enum Bearing {
     LateRetry,
     /// The caller made it after this work had failed, perhaps as a fallback.
     AfterFailure,
+    /// Later answers about it disagree, so only a person can say whether to make it again.
+    InDoubt,
+    /// It has failed since, or was voided along with a payment that has. It is to be made again.
+    Undone,
 }
 
 impl Journals {
@@ -62,7 +70,8 @@ impl Journals {
                 continue;
             }
             let family = self.family(original).await?;
-            precedents.extend(family.precedents(original, bearing)?);
+            let outcomes = self.late_outcomes(family.trees()).await?;
+            precedents.extend(family.precedents(original, bearing, &outcomes)?);
             // What an earlier rerun was given from a model's retry is still made.
             let reruns = family.runs.iter().filter_map(|run| run.tree.header.rerun());
             originals.extend(reruns.filter_map(retry_of));
@@ -84,6 +93,9 @@ impl Journals {
 
     /// Loads the result that an earlier run was given for a write.
     pub async fn result_of(&self, precedent: &Precedent) -> Result<Value> {
+        if let Some(result) = &precedent.later_result {
+            return Ok(result.clone());
+        }
         match &precedent.step.outcome {
             Outcome::Wrote(result) => self.payload_in(precedent.reference.0.root(), result).await,
             _ => Ok(Value::Null),
@@ -121,7 +133,12 @@ enum Ownership {
 impl Family {
     /// Returns what any run has done as part of an execution's work, with this bearing. Whatever is
     /// not known to be other work counts, since leaving a write out could make it happen twice.
-    fn precedents(&self, id: ExecutionId, bearing: Bearing) -> Result<Vec<Precedent>> {
+    fn precedents(
+        &self,
+        id: ExecutionId,
+        bearing: Bearing,
+        outcomes: &LateOutcomes,
+    ) -> Result<Vec<Precedent>> {
         let ownerships = self.ownerships(id)?;
         let path = self.path(id)?;
         let mut precedents = Vec::new();
@@ -129,17 +146,22 @@ impl Family {
             let failed_at = run.failure_of(path);
             for (frame, node) in run.tree.nodes.iter().enumerate() {
                 for (number, step) in node.steps().enumerate() {
-                    let is_made = matches!(step.outcome, Outcome::Wrote(_) | Outcome::Started(_));
-                    if !is_made || step.precedent.is_some() {
+                    let reference = (run.tree.root.with_frame(frame), number);
+                    let fate = outcomes.fate(reference, step);
+                    if fate == Fate::NeverMade || step.precedent.is_some() {
                         continue;
                     }
-                    let reference = (run.tree.root.with_frame(frame), number);
                     let bearing = match ownerships.get(&reference) {
                         Some(Ownership::Other) if failed_at.is_some_and(|at| at <= step.at) => {
                             Bearing::AfterFailure
                         }
                         Some(Ownership::Other) => continue,
                         _ => bearing,
+                    };
+                    let bearing = match fate {
+                        Fate::Undone => Bearing::Undone,
+                        Fate::InDoubt => Bearing::InDoubt,
+                        Fate::Made | Fate::NeverMade => bearing,
                     };
                     let frames = run.tree.frames_down_to(frame);
                     let action = |frame: usize| run.tree.nodes[frame].frame_start.action.clone();
@@ -148,6 +170,7 @@ impl Family {
                         step: step.clone(),
                         actions: frames.map(action).collect(),
                         bearing,
+                        later_result: outcomes.result(reference),
                     });
                 }
             }
@@ -250,6 +273,23 @@ impl Precedent {
             Some(document) => self.step.started().is_some() && self.step.document == *document,
             None => self.step.is_write() && self.step.request_digest.as_ref() == request_digest,
         }
+    }
+
+    /// Returns whether a write makes again what this one made before it was undone. A posting need
+    /// only have the same amount, since it may name the new id of the payment that it books.
+    pub fn is_made_again_by(
+        &self,
+        request_digest: Option<&String>,
+        payment: Option<&PaymentDetails>,
+    ) -> bool {
+        let postings = self.step.payment.as_deref().zip(payment);
+        let is_same_posting = postings.is_some_and(|(old, new)| {
+            old.transaction_id.is_some()
+                && new.transaction_id.is_some()
+                && (&old.amount, &old.currency) == (&new.amount, &new.currency)
+        });
+        self.bearing == Bearing::Undone
+            && (is_same_posting || self.is_asked_for_by(request_digest, None))
     }
 
     /// Returns whether another run's step did the same as this one.

@@ -9,15 +9,14 @@ use decision::SignedDecision;
 use remit_authority::{Operation, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_connections::Connection;
 use remit_journal::{
     Approval, ApprovalKind, ExecutionId, Journal, Outcome, Review, ReviewStatus, Status, Step,
     StepPosition,
 };
 use remit_masking::mask_card_numbers;
+use remit_payments::PaymentId;
 use remit_repository::Job;
 use remit_runner::{Runner, retry_delays};
-use serde_json::Value;
 use uuid::Uuid;
 
 use crate::checks::no_execution;
@@ -47,9 +46,16 @@ impl Engine {
             return Err(Error::new(Code::InvalidRequest, message)
                 .hint("An approval is approved or rejected. An unknown outcome is reconciled."));
         }
+        let note = note.as_deref().map(mask_card_numbers);
+        if approval.is_late {
+            let subject = &caller.credential.subject;
+            return self
+                .reconcile_late(approval, subject, &decision, note)
+                .await;
+        }
         let signed = SignedDecision {
             decision,
-            note: note.as_deref().map(mask_card_numbers),
+            note,
             by: &caller.credential,
             viewer: &viewer,
             at: self.now(),
@@ -76,9 +82,11 @@ impl Engine {
             let (step, approval) = found.ok_or_else(|| already_decided(&listed.review))?;
 
             if has_tried && signed.is_recorded_in(&approval.review) {
+                let mut jobs = Vec::from_iter(journal.payment_job(position));
                 if journal.status() == Status::Queued {
-                    self.intake.jobs.wake([Job::Run(root)]).await;
+                    jobs.push(Job::Run(root));
                 }
+                self.intake.jobs.wake(jobs).await;
                 return Ok(approval);
             }
             if approval.review.status != ReviewStatus::Pending {
@@ -119,6 +127,7 @@ impl Engine {
         let waits_for_others = step.pending_review().is_some();
         let what = format!("{} on {}", step.operation, step.resource);
         let who = quote(&signed.by.subject);
+        let mut claim = None;
         match &signed.decision {
             ReviewDecision::Reject => {
                 let message = format!("{what} was rejected by {who}");
@@ -138,9 +147,14 @@ impl Engine {
                 journal.settle(position, step.clone(), &Err(error))?;
             }
             ReviewDecision::Applied(result) => {
-                self.index_references(&mut journal, position, &step, result)
+                let write = self
+                    .sent_write(&step, journal.load(&step.document).await?)
                     .await?;
-                journal.settle(position, step.clone(), &Ok(result.clone()))?;
+                let payment = PaymentId::of(journal.root().with_frame(position.0), position.1);
+                let judgement = self.check_result(payment, &step, &write, result).await?;
+                claim = self
+                    .settle_as_made(&mut journal, position, step.clone(), &write, judgement)
+                    .await?;
             }
             ReviewDecision::Approve => {
                 if !waits_for_others {
@@ -162,7 +176,7 @@ impl Engine {
             journal.release(has_lapsed.then(|| signed.by.clone()))?;
         }
         // The caller reads the journal again to learn whether this has landed.
-        journal.commit(Vec::new(), deadline).await.ok();
+        journal.commit(Vec::from_iter(claim), deadline).await.ok();
         Ok(())
     }
 
@@ -182,35 +196,6 @@ impl Engine {
                 "`remit approvals` lists their ids. An execution's id will do only for its first.",
             )
         })
-    }
-
-    /// Lets the frame be found by the references in the result that a person has entered.
-    async fn index_references(
-        &self,
-        journal: &mut Journal,
-        (frame, _): StepPosition,
-        step: &Step,
-        result: &Value,
-    ) -> Result<()> {
-        let Some((name, operation)) = resource::operation_in(&step.resource) else {
-            return Ok(());
-        };
-        let registry = &self.storage().registry;
-        let connection = registry
-            .pinned_version::<Connection>(name, step.dispatch()?.version)
-            .await?;
-        if let Some(connection) = connection
-            && let Some(operation) = connection.definition.operations.get(operation)
-        {
-            let document = journal.load(&step.document).await?;
-            journal.index_references(
-                frame,
-                &operation.references,
-                &document["input"],
-                Some(result),
-            )?;
-        }
-        Ok(())
     }
 }
 

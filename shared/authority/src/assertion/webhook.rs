@@ -1,0 +1,34 @@
+//! The expressions that pick a webhook's id, name and object out of its request.
+
+use remit_base::Result;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::expression::Assertion;
+use super::facts::{Amounts, context_with};
+use super::rewrite::{Variable, Variables};
+
+const REQUEST: Variables = &[
+    Variable::with_any_fields("body"),
+    Variable::with_any_fields("headers"),
+];
+
+/// An expression over a webhook's `body` and `headers`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct BodyFormula {
+    expression: Assertion,
+}
+
+impl BodyFormula {
+    /// Refuses a formula that is too long or does not compile.
+    pub fn check(&self) -> Result<()> {
+        self.expression.check_over(REQUEST)
+    }
+
+    /// Returns the formula's value as JSON.
+    pub fn value(&self, body: &Value, headers: &Value) -> Result<Value, String> {
+        let context = context_with([("body", body), ("headers", headers)], Amounts::AsWritten)?;
+        self.expression.evaluate_json(REQUEST, &context)
+    }
+}

@@ -1,0 +1,127 @@
+//! Asks an operation's predicates about an answer. A write's own reply, a webhook's object, a
+//! lookup's match and a person's result are all judged here.
+
+use remit_authority::Formula;
+use remit_base::text::quote;
+use remit_base::{Error, Result, limits};
+use remit_payments::Verdict;
+use serde_json::Value;
+
+use crate::send::clean;
+use crate::{Connection, Kind, Operation, Redactor};
+
+/// The HTTP status that predicates see for an answer which was no response.
+const LATER_STATUS: u16 = 200;
+
+/// An answer as predicates see it.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts<'a> {
+    pub input: &'a Value,
+    pub output: &'a Value,
+    pub status: u16,
+}
+
+/// What an answer that came after a write's own reply says.
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub provider_id: Option<String>,
+    /// What a script and the record may see of the answer.
+    pub result: Value,
+}
+
+impl Facts<'_> {
+    /// Evaluates a predicate, which is false if it is not set. The error does not say why it could
+    /// not be evaluated, since that could quote an answer which is not redacted yet.
+    pub fn satisfy(self, key: &str, predicate: Option<&Formula>) -> Result<bool, String> {
+        let holds =
+            predicate.map(|predicate| predicate.holds(self.input, self.output, self.status));
+        let holds = holds.unwrap_or(Ok(false));
+        holds.map_err(|_| format!("`{key}` could not be evaluated"))
+    }
+}
+
+impl Operation {
+    /// Fails, with the reason, if `unknownWhen` leaves an answer's meaning open.
+    pub(crate) fn check_known(&self, facts: Facts<'_>) -> Result<(), String> {
+        if facts.satisfy("unknownWhen", self.unknown_when.as_ref())? {
+            return Err("`unknownWhen` holds".to_owned());
+        }
+        Ok(())
+    }
+
+    /// Says what an answer that looks like a success means. The error says why that is not known.
+    pub(crate) fn verdict(&self, facts: Facts<'_>) -> Result<Verdict, String> {
+        Ok(if facts.satisfy("failedWhen", self.failed_when.as_ref())? {
+            Verdict::Failed
+        } else if facts.satisfy("pendingWhen", self.pending_when.as_ref())? {
+            Verdict::Pending
+        } else {
+            Verdict::Settled
+        })
+    }
+
+    /// Returns the id that an answer gives the write, if it gives one.
+    pub fn provider_id_in(&self, output: &Value) -> Option<String> {
+        let formula = self.provider_id.as_ref()?;
+        let id = formula.text(&Value::Null, Some(output)).ok()?;
+        (1..=limits::LABEL_BYTES).contains(&id.len()).then_some(id)
+    }
+
+    /// Refuses a person's result that lacks one of `resultFields`, or the provider's id.
+    pub fn check_result_fields(&self, result: &Value) -> Result<()> {
+        let is_missing = |path: &str| match path.split('.').fold(result, |value, key| &value[key]) {
+            Value::Null => true,
+            Value::String(text) => text.trim().is_empty(),
+            _ => false,
+        };
+        let fields = self.result_fields.iter();
+        let missing: Vec<String> = fields
+            .filter(|(path, _)| is_missing(path))
+            .map(|(path, label)| format!("{} ({label})", quote(path)))
+            .collect();
+        let message = if !missing.is_empty() {
+            format!("the result lacks {}", missing.join(" and "))
+        } else if self.provider_id.is_some() && self.provider_id_in(result).is_none() {
+            "the result lacks the id that the operation's `providerId` reads".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Error::invalid_input(message).hint("Copy it from the provider. Nothing was decided."))
+    }
+}
+
+impl Connection {
+    /// Judges a later answer to a write that one of the connection's operations made with `input`.
+    pub fn judge_later(&self, operation: &Operation, input: &Value, answer: &Value) -> Judgement {
+        let mut output = answer.clone();
+        // The predicates of an MCP tool may rely on this field, which its own replies always have.
+        if let (Kind::Mcp, Some(fields)) = (self.kind(), output.as_object_mut()) {
+            fields.entry("isError").or_insert(false.into());
+        }
+        let facts = Facts {
+            input,
+            output: &output,
+            status: LATER_STATUS,
+        };
+        let verdict = operation
+            .check_known(facts)
+            .and_then(|()| operation.verdict(facts));
+        Judgement {
+            verdict: verdict.unwrap_or_else(Verdict::Unclear),
+            provider_id: operation.provider_id_in(answer),
+            result: clean(answer.clone(), &Redactor::default(), operation),
+        }
+    }
+
+    /// Returns each id that one of the connection's operations reads in a webhook's object.
+    pub fn provider_ids_in(&self, object: &Value) -> Vec<String> {
+        let names = self.operations.names().into_iter();
+        let operations = names.filter_map(|name| self.operations.get(name));
+        let mut ids: Vec<String> = operations
+            .filter_map(|operation| operation.provider_id_in(object))
+            .collect();
+        ids.sort();
+        ids.dedup();
+        ids
+    }
+}

@@ -1,0 +1,273 @@
+//! Looks for a payment at its provider. A lookup can prove that a write was made. Finding nothing
+//! never proves that it was not, since the provider may still be at it.
+
+use futures::future::try_join_all;
+use remit_authority::{Auth, Chain, Origin, resource};
+use remit_base::{Code, Error, Result, Time, limits};
+use remit_connections::{Judgement, OperationRequest, Reply};
+use remit_payments::{Found, LaterAnswer, Lookup, PaymentId, Source, Verdict};
+use serde_json::{Value, json};
+
+use super::case::Case;
+use crate::Engine;
+
+/// How many matches are kept on record, and how large each may be.
+const KEPT_MATCHES: usize = 10;
+const KEPT_OBJECT_BYTES: usize = 4096;
+
+/// One object that could be the payment.
+pub(super) struct Candidate {
+    pub judgement: Judgement,
+    /// The other payment that has its id.
+    pub held_by: Option<PaymentId>,
+    /// Another write of unknown outcome that it could be just as well.
+    pub wanted_by: Option<PaymentId>,
+}
+
+impl Engine {
+    /// Makes one lookup, records it, and applies what it proves. `by` is the person who asked for
+    /// it. Returns `None` if a rival has changed the payment since the case was read.
+    pub(super) async fn look_up(&self, mut case: Case, by: Option<&str>) -> Result<Option<Lookup>> {
+        let Some(settings) = case.write.lookup().cloned() else {
+            return Ok(None);
+        };
+        // The next lookup is planned first, so that a message which comes twice makes only one.
+        let began = self.now();
+        case.payment.begin_lookup(began);
+        if !self.save(&mut case, Vec::new()).await? {
+            return Ok(None);
+        }
+
+        let connection = &case.write.connection;
+        let input = settings.input(&case.write.input);
+        let mut lookup = Lookup {
+            at: began,
+            by: by.map(str::to_owned),
+            resource: resource::external(connection.name(), &settings.operation),
+            version: connection.number,
+            input: input.clone().unwrap_or_default(),
+            found: Vec::new(),
+            conclusion: String::new(),
+        };
+        let searching = async {
+            let input = input?;
+            let output = self
+                .read_at_provider(&case, &settings.operation, &input)
+                .await?;
+            self.candidates(&case, &settings, &input, &output).await
+        };
+        let proof = match searching.await {
+            Ok(candidates) => {
+                lookup.found = candidates
+                    .iter()
+                    .take(KEPT_MATCHES)
+                    .map(Candidate::to_record)
+                    .collect();
+                conclude(&case, candidates)
+            }
+            Err(error) => Err(format!("the lookup failed: {}", error.message)),
+        };
+        match proof {
+            Ok(judgement) => {
+                let id = judgement.provider_id.clone().unwrap_or_default();
+                lookup.conclusion = format!("it is {id}, which is {}", judgement.verdict.status());
+                if self
+                    .apply_lookup(&mut case, judgement, &lookup, began)
+                    .await?
+                {
+                    return Ok(Some(lookup));
+                }
+                lookup.conclusion = format!("it found {id}, but the payment has changed meanwhile");
+            }
+            Err(reason) => lookup.conclusion = reason,
+        }
+        let record = lookup.write(case.payment.id)?;
+        self.storage().payments.commit(vec![record]).await?;
+        Ok(Some(lookup))
+    }
+
+    async fn apply_lookup(
+        &self,
+        case: &mut Case,
+        judgement: Judgement,
+        lookup: &Lookup,
+        began: Time,
+    ) -> Result<bool> {
+        let record = vec![lookup.write(case.payment.id)?];
+        let answer = LaterAnswer {
+            verdict: judgement.verdict.clone(),
+            source: Source::Lookup,
+            by: None,
+            note: None,
+            received: began,
+            provider_time: None,
+        };
+        if case.payment.is_open {
+            return self.settle_step(case, judgement, &answer, record).await;
+        }
+        case.apply(judgement, answer, self.now());
+        self.save(case, record).await
+    }
+
+    /// Makes the read on Remit's own authority. The connection's own policies hold for it.
+    async fn read_at_provider(&self, case: &Case, operation: &str, input: &Value) -> Result<Value> {
+        let connection = &case.write.connection;
+        let request = OperationRequest::new(connection.clone(), operation, input)?;
+        if request.is_write() {
+            return Err(Error::new(
+                Code::InvalidDefinition,
+                "its operation is a write",
+            ));
+        }
+        let remit = Auth {
+            principal: "remit".to_owned(),
+            subject: "remit".to_owned(),
+            claims: json!({}),
+        };
+        let layer = connection.definition.layer(connection.number);
+        let permit = Chain::new(remit, Origin::TrustedContext, layer)
+            .require(&request.access(), self.now())?;
+        let ready = self.connections.prepare(&request, &permit, None).await?;
+        let timeout = connection.definition.timeout()?;
+        let (reply, _) = self.connections.send(&request, ready, "", timeout).await;
+        match reply {
+            Reply::Done(output) | Reply::Pending(output) => Ok(output),
+            Reply::Failed(error) | Reply::Unclear(error) | Reply::Throttled { error, .. } => {
+                Err(error)
+            }
+        }
+    }
+
+    /// Picks out the objects that could be the payment, and finds out who else has a claim to them.
+    async fn candidates(
+        &self,
+        case: &Case,
+        settings: &remit_connections::Lookup,
+        input: &Value,
+        output: &Value,
+    ) -> Result<Vec<Candidate>> {
+        let matches = settings.matches(&case.write.input, output);
+        if let Some(id) = &case.payment.details.provider_id {
+            let objects = with_id(case, &id.value, matches.unwrap_or_default(), output);
+            return Ok(objects
+                .iter()
+                .map(|object| Candidate::new(case, object))
+                .collect());
+        }
+        let matches = matches?;
+        limits::check_count("matches", matches.len(), limits::LOOKUP_MATCHES)?;
+        let mut candidates: Vec<Candidate> = matches
+            .iter()
+            .map(|object| Candidate::new(case, object))
+            .collect();
+        if candidates.is_empty() {
+            return Ok(candidates);
+        }
+        // Rivals come first. One whose answer is recorded in between is then found as a holder.
+        self.mark_rivals(case, settings, (input, output), &mut candidates)
+            .await?;
+        try_join_all(
+            candidates
+                .iter_mut()
+                .map(|candidate| self.mark_holder(case, candidate)),
+        )
+        .await?;
+        Ok(candidates)
+    }
+
+    async fn mark_holder(&self, case: &Case, candidate: &mut Candidate) -> Result<()> {
+        if let Some(value) = candidate.judgement.provider_id.clone() {
+            let id = self.provider_id(&case.write, value).await?;
+            let holders = self
+                .storage()
+                .payments
+                .provider_object(&id.digest)
+                .await?
+                .holders;
+            let other = holders
+                .into_iter()
+                .find(|holder| *holder != case.payment.id);
+            candidate.held_by = candidate.held_by.or(other);
+        }
+        Ok(())
+    }
+}
+
+impl Candidate {
+    fn new(case: &Case, object: &Value) -> Self {
+        Self {
+            judgement: case.write.judge(object),
+            held_by: None,
+            wanted_by: None,
+        }
+    }
+
+    fn to_record(&self) -> Found {
+        let result = &self.judgement.result;
+        let is_kept = self.held_by.is_none() && result.to_string().len() <= KEPT_OBJECT_BYTES;
+        Found {
+            provider_id: self.judgement.provider_id.clone(),
+            status: self.judgement.verdict.status(),
+            held_by: self.held_by,
+            object: is_kept.then(|| result.clone()),
+        }
+    }
+}
+
+/// Returns the objects that have a payment's id. The fields that `matches` compares may have changed
+/// at the provider, so if it picks none, the output and the items of its lists are tried.
+fn with_id(case: &Case, id: &str, mut matches: Vec<Value>, output: &Value) -> Vec<Value> {
+    let has_id =
+        |object: &Value| case.write.operation.provider_id_in(object).as_deref() == Some(id);
+    matches.retain(has_id);
+    if matches.is_empty() {
+        let mut objects = vec![output];
+        collect_items(output, &mut objects);
+        matches.extend(objects.into_iter().filter(|object| has_id(object)).cloned());
+    }
+    matches
+}
+
+/// Collects the items of a value's outermost lists.
+fn collect_items<'a>(value: &'a Value, items: &mut Vec<&'a Value>) {
+    match value {
+        Value::Array(list) => items.extend(list),
+        Value::Object(fields) => fields
+            .values()
+            .for_each(|field| collect_items(field, items)),
+        _ => {}
+    }
+}
+
+/// Returns the one object that is the payment, or says why there is none.
+fn conclude(case: &Case, mut candidates: Vec<Candidate>) -> Result<Judgement, String> {
+    let matched = candidates.len();
+    if case.payment.details.provider_id.is_none() {
+        candidates.retain(|candidate| {
+            candidate.held_by.is_none() && candidate.judgement.verdict != Verdict::Failed
+        });
+    }
+    let only = match (candidates.pop(), candidates.len()) {
+        (Some(only), 0) => only,
+        (Some(_), others) => {
+            return Err(format!(
+                "{} objects match, and any of them could be it",
+                others + 1
+            ));
+        }
+        (None, _) if matched == 0 => return Err("nothing matches".to_owned()),
+        (None, _) => return Err("each match has failed, or belongs to another payment".to_owned()),
+    };
+    match (
+        &only.judgement.verdict,
+        &only.judgement.provider_id,
+        only.wanted_by,
+    ) {
+        (Verdict::Unclear(reason), ..) => Err(format!("one object matches, but {reason}")),
+        (_, None, _) => Err("one object matches, but `providerId` finds no id in it".to_owned()),
+        (.., Some(rival)) => Err(format!(
+            "one object matches, but it could also be payment {rival}"
+        )),
+        _ => Ok(only.judgement),
+    }
+}

@@ -1,0 +1,111 @@
+//! Works out the payment of a step that release 0.1.0 recorded, from the step and the definitions
+//! that it ran under.
+
+use remit_authority::resource;
+use remit_base::{Result, limits, text};
+use remit_connections::Connection;
+use remit_definitions::action::{Action, Kind};
+use remit_journal::{Execution, Step, reference_values};
+use remit_payments::{Payment, PaymentDetails};
+use serde_json::Value;
+
+use super::void::posted_id;
+use crate::storage::Storage;
+
+impl Storage {
+    /// Returns the payment that a step makes, if it is a write with an amount.
+    pub(super) async fn released_payment(
+        &self,
+        execution: &Execution,
+        number: usize,
+    ) -> Result<Option<Payment>> {
+        let Some(step) = execution.step(number).filter(|step| step.can_be_payment()) else {
+            return Ok(None);
+        };
+        let document = self.journals.payload(execution, &step.document).await?;
+        let field = |name: &str| {
+            document[name]
+                .as_str()
+                .map(|value| text::truncate(value, limits::LABEL_BYTES))
+        };
+        if field("amount").is_none() {
+            return Ok(None);
+        }
+        let mut details = PaymentDetails {
+            amount: field("amount"),
+            currency: field("currency"),
+            summary: field("description"),
+            agent: self.agent_of(execution).await?,
+            transaction_id: posted_id(step),
+            ..PaymentDetails::default()
+        };
+        details.add_references(
+            self.operation_references(execution, step, &document)
+                .await?,
+        );
+        for caller in execution.with_callers() {
+            let start = caller.frame_start();
+            let action = self
+                .registry
+                .pinned_version::<Action>(&start.action, start.version.unwrap_or_default())
+                .await?;
+            if let Some(action) = action.filter(|action| !action.definition.references().is_empty())
+            {
+                let input = self.journals.payload(&caller, &start.input).await?;
+                details.add_references(reference_values(
+                    action.definition.references(),
+                    &input,
+                    None,
+                ));
+            }
+        }
+        Ok(execution.payment_of_released_step(number, details))
+    }
+
+    async fn agent_of(&self, execution: &Execution) -> Result<Option<String>> {
+        if let Some(agent) = execution.header().credential.agent() {
+            return Ok(Some(agent.to_owned()));
+        }
+        let path = execution.call_path().into_iter().rev();
+        let names: Vec<String> = path.map(|frame| frame.action).collect();
+        let actions = self.registry.definitions_to_use::<Action>(&names).await?;
+        let agent = actions
+            .iter()
+            .find(|action| action.definition.kind() == Kind::Agent);
+        Ok(agent.map(|agent| agent.name().to_owned()))
+    }
+
+    async fn operation_references(
+        &self,
+        execution: &Execution,
+        step: &Step,
+        document: &Value,
+    ) -> Result<Vec<String>> {
+        let Some((name, operation)) = resource::operation_in(&step.resource) else {
+            return Ok(Vec::new());
+        };
+        let connection = match &step.dispatch {
+            Some(sent) => {
+                self.registry
+                    .pinned_version::<Connection>(name, sent.version)
+                    .await?
+            }
+            None => self.registry.definition_to_use(name).await?,
+        };
+        let Some(operation) = connection
+            .as_ref()
+            .and_then(|connection| connection.definition.operations.get(operation))
+        else {
+            return Ok(Vec::new());
+        };
+        let output = match step.outcome.result() {
+            Some(result) => Some(self.journals.payload(execution, result).await?),
+            None => None,
+        };
+        Ok(reference_values(
+            &operation.references,
+            &document["input"],
+            output.as_ref(),
+        ))
+    }
+}

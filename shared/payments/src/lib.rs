@@ -1,0 +1,52 @@
+//! Payments. A journal is closed when its execution ends, and a payment can change for days after
+//! that. So each is a small record of its own, which points at its step.
+//!
+//! While the step is open, each commit of its journal writes the payment anew. Once it has closed,
+//! only a later answer or a void changes the payment.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `payment.rs`, `id.rs` | The record, as it is stored |
+//! | `follow_up.rs` | What remains to be done about a payment, and when |
+//! | `later.rs` | What a later answer means for a payment |
+//! | `provider.rs` | Finding a payment by its provider's id, and keeping webhooks' answers |
+//! | `lookups.rs` | The record of Remit's own searches at a provider |
+//! | `store.rs`, `lists.rs` | Reading, writing and listing payments |
+//! | `migration.rs` | How far the executions of release 0.1.0 have been given their payments |
+//! | `totals/` | What the payments add up to |
+
+mod follow_up;
+mod id;
+mod later;
+pub mod lists;
+mod lookups;
+mod migration;
+mod payment;
+mod provider;
+mod store;
+mod totals;
+
+pub use follow_up::FollowUp;
+pub use id::PaymentId;
+pub use later::{LaterAnswer, Verdict};
+pub use lookups::{Found, Lookup};
+pub use migration::Migration;
+pub use payment::{Change, Payment, PaymentDetails, PaymentStatus, Source};
+pub use provider::{KeptAnswer, ProviderId, ProviderObject};
+use remit_base::Clock;
+use remit_store::Store;
+pub use store::{Replaces, StoredPayment};
+
+/// The handle on stored payments.
+#[derive(Clone)]
+pub struct Payments {
+    store: Store,
+    clock: Clock,
+}
+
+impl Payments {
+    /// Makes a handle on the payments in a store.
+    pub fn new(store: Store, clock: Clock) -> Self {
+        Self { store, clock }
+    }
+}

@@ -1,0 +1,33 @@
+//! The lists by which payments are found. They may lag, so a reader checks each payment again.
+
+use remit_repository::indexes::{OTHER, PRINCIPAL, TIME, time_prefix};
+use remit_store::List;
+
+use crate::{Payment, PaymentId, PaymentStatus};
+
+/// Returns the list of all payments.
+pub fn all() -> List {
+    List::indexed(TIME, "payments")
+}
+
+/// Returns the list of one subject's payments.
+pub fn subject(subject: &str) -> List {
+    // No principal has a control character, so this is never the list of one's executions.
+    List::indexed(PRINCIPAL, format!("payments\u{1f}{subject}"))
+}
+
+/// Returns the list of the payments with a status. There is none for those that have settled, since
+/// they are the majority and the other lists find them quickly.
+pub fn with_status(status: PaymentStatus) -> Option<List> {
+    (status != PaymentStatus::Settled).then(|| List::indexed(OTHER, format!("payments#{status}")))
+}
+
+/// Returns a payment's position on each of its lists, which sorts by its time.
+pub fn position(payment: &Payment) -> String {
+    format!("{}.{}", time_prefix(payment.at), payment.id)
+}
+
+/// Returns the payment that a position points to.
+pub fn id_at(position: &str) -> Option<PaymentId> {
+    position.split_once('.')?.1.parse().ok().map(PaymentId)
+}

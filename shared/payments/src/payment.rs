@@ -1,0 +1,167 @@
+//! A payment, as it is stored. Changing a type here changes the format.
+
+use remit_authority::resource;
+use remit_base::{Time, keyword_enum};
+use remit_repository::ExecutionId;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use crate::{FollowUp, PaymentId, ProviderId};
+
+keyword_enum! {
+    /// How a payment stands.
+    pub enum PaymentStatus {
+        /// It waits for a person, and nothing has been sent.
+        AwaitingApproval = "AWAITING_APPROVAL",
+        /// It has been approved, is paused or was throttled. Remit will go on with it by itself.
+        Queued = "QUEUED",
+        /// It was sent, and no answer says for certain what became of it.
+        Unknown = "UNKNOWN",
+        /// The provider has accepted it, and has yet to complete it.
+        Pending = "PENDING",
+        /// The money has moved.
+        Settled = "SETTLED",
+        /// The provider or the ledger did not make it, or it came back.
+        Failed = "FAILED",
+        /// A policy or a budget refused it.
+        Denied = "DENIED",
+        /// A person rejected it or cancelled its execution, or nobody approved it in time.
+        Rejected = "REJECTED",
+        /// The posting was voided, or the payment waited and was then no longer wanted.
+        Voided = "VOIDED",
+    }
+}
+
+impl PaymentStatus {
+    /// Returns whether the payment has been made. Totals count exactly these.
+    pub fn is_made(self) -> bool {
+        matches!(self, Self::Pending | Self::Settled)
+    }
+
+    /// Returns whether money has moved or may have, so that the payment uses up its budgets.
+    pub fn may_be_made(self) -> bool {
+        self.is_made() || self == Self::Unknown
+    }
+}
+
+keyword_enum! {
+    /// What changed a payment.
+    pub enum Source {
+        /// An execution did: its own, or the one that voided it.
+        Execution = "EXECUTION",
+        Person = "PERSON",
+        Webhook = "WEBHOOK",
+        Lookup = "LOOKUP",
+    }
+}
+
+/// One entry of a payment's history.
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    pub at: Time,
+    /// The payment's status from then on.
+    pub status: PaymentStatus,
+    pub source: Source,
+    /// The person's subject, the webhook event's id, or the id of the execution that voided it.
+    pub by: Option<String>,
+    /// Why it happened, if the status does not say.
+    pub reason: Option<String>,
+}
+
+/// What a step knows of its payment.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct PaymentDetails {
+    /// The amount in the currency's major unit. It is absent if the write's input did not give one.
+    pub amount: Option<String>,
+    pub currency: Option<String>,
+    /// The references of its operation, and those in the inputs of the actions above it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<String>,
+    /// The operation's `summary`, or a posting's description.
+    pub summary: Option<String>,
+    /// The agent that its token names, or else the one of Remit's own that led to it.
+    pub agent: Option<String>,
+    pub provider_id: Option<ProviderId>,
+    /// The id of the ledger's transaction, if it is a posting.
+    pub transaction_id: Option<String>,
+    /// Whether the answer that closed the step satisfied `pendingWhen`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_pending: bool,
+    /// The lookup or the webhook that gave that answer, if one did, with when it was received.
+    pub settled_by: Option<(Source, Time)>,
+    /// Whether its connection takes later answers by webhook.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub expects_webhooks: bool,
+    /// Whether its operation has no `amount`. Such a write is followed just as a payment is, but it
+    /// is on no list and in no total.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_unlisted: bool,
+}
+
+impl PaymentDetails {
+    /// Adds the references that the payment does not have yet.
+    pub fn add_references(&mut self, values: impl IntoIterator<Item = String>) {
+        for value in values {
+            if !self.references.contains(&value) {
+                self.references.push(value);
+            }
+        }
+    }
+}
+
+/// A write that has an amount, from the moment that it is asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Payment {
+    pub id: PaymentId,
+    /// The execution whose step it is.
+    pub execution: ExecutionId,
+    /// The step's number within that execution.
+    pub step: usize,
+    /// When it was posted or first sent. Until then, it is when it was last decided.
+    pub at: Time,
+    pub status: PaymentStatus,
+    pub resource: String,
+    /// The execution's subject, principal and action, which say who may read the payment.
+    pub subject: String,
+    pub principal: String,
+    pub action: String,
+    pub details: PaymentDetails,
+    /// Each change, oldest first. Nothing is ever taken from it.
+    pub history: Vec<Change>,
+    /// Whether its step is open, so that only its journal may change its status.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_open: bool,
+    #[serde(default, skip_serializing_if = "FollowUp::is_empty")]
+    pub follow_up: FollowUp,
+}
+
+impl Payment {
+    /// The name of the system that postings are made in.
+    pub const LEDGER: &str = "ledger";
+
+    /// Returns the system that the money moves in: the ledger, or a connection.
+    pub fn system(&self) -> &str {
+        match resource::operation_in(&self.resource) {
+            // A connection may be called "ledger" too, and the two must never be added up.
+            Some((Self::LEDGER, _)) => "external.ledger",
+            Some((connection, _)) => connection,
+            None => Self::LEDGER,
+        }
+    }
+
+    /// Returns whether the payment was made, and has failed since.
+    pub fn has_come_back(&self) -> bool {
+        let was_made = self.history.iter().any(|change| change.status.is_made());
+        was_made && self.status == PaymentStatus::Failed
+    }
+
+    /// Appends a change to the history, and takes its status.
+    pub fn record(&mut self, change: Change) {
+        self.status = change.status;
+        self.history.push(change);
+    }
+}
