@@ -77,6 +77,8 @@ const DOOR_CASES: &[(&str, &str)] = &[
         "replayExecution(id: $ID) { status }",
     ),
     ("Query.preferences", "preferences { values }"),
+    ("Query.payment", "payment(id: $ID) { amount }"),
+    ("Query.payments", "payments { nodes { amount } }"),
     ("Query.pauses", "pauses { reason }"),
     ("Query.pauseHistory", "pauseHistory { nodes { reason } }"),
     ("Query.inFlight", "inFlight { nodes { amount } }"),

@@ -30,6 +30,20 @@ impl Journals {
         Ok(tree.and_then(|tree| Execution::latest(&tree, id.frame())))
     }
 
+    /// Does what [`Self::referenced_execution`] does for several executions of one call tree, as
+    /// payments point to them.
+    pub async fn referenced_executions_of_tree(
+        &self,
+        ids: &HashSet<ExecutionId>,
+    ) -> Result<Vec<Execution>> {
+        let Some(member) = ids.iter().next() else {
+            return Ok(Vec::new());
+        };
+        let tree = self.tree(*member).await?;
+        let latest = |id: &ExecutionId| Execution::latest(tree.as_ref()?, id.frame());
+        Ok(ids.iter().filter_map(latest).collect())
+    }
+
     /// Returns the roots of the latest call trees that have a reference. A lookup must know every
     /// earlier payment of the same order, whoever may read it.
     pub async fn roots_with_reference(
@@ -46,6 +60,20 @@ impl Journals {
             .list(&[lists::reference(value)], &latest_first, limit)
             .await?;
         Ok(distinct_roots(&positions))
+    }
+
+    /// Returns the roots of all the call trees that have a reference, in order to find their
+    /// payments, each of which is then decided on. Returns `None` if its list is longer than `limit`.
+    pub async fn all_roots_with_reference(
+        &self,
+        value: &str,
+        limit: usize,
+    ) -> Result<Option<Vec<ExecutionId>>> {
+        let positions = self
+            .store
+            .list(&[lists::reference(value)], &Range::default(), limit + 1)
+            .await?;
+        Ok((positions.len() <= limit).then(|| distinct_roots(&positions)))
     }
 
     /// Reads the executions of release 0.1.0 among the next `limit` on the list of all, in order to

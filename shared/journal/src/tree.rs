@@ -3,10 +3,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use remit_authority::{Access, Operation, resource};
+use remit_authority::{Access, Operation};
 use remit_base::{Code, Error, Result, Time};
 use remit_identity::Credential;
-use serde_json::json;
 
 use crate::event::JournalEvent;
 
@@ -301,13 +300,13 @@ impl Tree {
     }
 
     pub(crate) fn access(&self, frame: Frame, operation: Operation) -> Access {
-        let document = json!({
-            "subject": self.header.credential.subject,
-            "principal": self.header.principal,
-            "action": self.nodes[frame].frame_start.action,
-            "status": self.status(frame, usize::MAX),
-        });
-        Access::new(operation, resource::EXECUTION, document)
+        crate::Execution::access_to(
+            operation,
+            &self.header.credential.subject,
+            &self.header.principal,
+            &self.nodes[frame].frame_start.action,
+            self.status(frame, usize::MAX),
+        )
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use remit_authority::{Access, Operation, Origin, Sealed};
+use remit_authority::{Access, Operation, Origin, Sealed, resource};
 use remit_base::{Code, Error, Result, Time};
 use remit_definitions::action::{CONTEXT_SERVER, PROGRAM_TOOL, STATUS_TOOL};
+use serde_json::json;
 
 use crate::tree::{Node, Tree};
 use crate::{
@@ -401,6 +402,23 @@ impl Execution {
     /// describes the latest version, so that reading an old one cannot evade a policy on status.
     pub fn access(&self, operation: Operation) -> Access {
         self.tree.access(self.frame, operation)
+    }
+
+    /// Returns the access to an execution of which policies would see these values.
+    pub fn access_to(
+        operation: Operation,
+        subject: &str,
+        principal: &str,
+        action: &str,
+        status: Status,
+    ) -> Access {
+        let document = json!({
+            "subject": subject,
+            "principal": principal,
+            "action": action,
+            "status": status,
+        });
+        Access::new(operation, resource::EXECUTION, document)
     }
 }
 

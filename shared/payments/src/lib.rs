@@ -12,6 +12,7 @@
 //! | `provider.rs` | Finding a payment by its provider's id, and keeping webhooks' answers |
 //! | `lookups.rs` | The record of Remit's own searches at a provider |
 //! | `store.rs`, `lists.rs` | Reading, writing and listing payments |
+//! | `search.rs` | Finding the payments that match a filter |
 //! | `migration.rs` | How far the executions of release 0.1.0 have been given their payments |
 //! | `totals/` | What the payments add up to |
 
@@ -23,6 +24,7 @@ mod lookups;
 mod migration;
 mod payment;
 mod provider;
+mod search;
 mod store;
 mod totals;
 
@@ -35,6 +37,7 @@ pub use payment::{Change, Payment, PaymentDetails, PaymentStatus, Source};
 pub use provider::{KeptAnswer, ProviderId, ProviderObject};
 use remit_base::Clock;
 use remit_store::Store;
+pub use search::{PaymentFilter, Search, Stretch};
 pub use store::{Replaces, StoredPayment};
 
 /// The handle on stored payments.

@@ -1,5 +1,6 @@
 //! The lists by which payments are found. They may lag, so a reader checks each payment again.
 
+use remit_base::Time;
 use remit_repository::indexes::{OTHER, PRINCIPAL, TIME, time_prefix};
 use remit_store::List;
 
@@ -30,4 +31,13 @@ pub fn position(payment: &Payment) -> String {
 /// Returns the payment that a position points to.
 pub fn id_at(position: &str) -> Option<PaymentId> {
     position.split_once('.')?.1.parse().ok().map(PaymentId)
+}
+
+/// Returns whether a text has the form of a position.
+pub(crate) fn is_position(text: &str) -> bool {
+    let time = text
+        .split_once('.')
+        .and_then(|(micros, _)| Time::from_timestamp_micros(micros.parse().ok()?));
+    time.zip(id_at(text))
+        .is_some_and(|(time, id)| text == format!("{}.{id}", time_prefix(time)))
 }

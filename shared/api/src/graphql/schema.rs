@@ -8,7 +8,7 @@ use remit_engine::Engine;
 
 use super::resolvers::{
     actions, apply, approvals, auth, backtest, connections, events, executions, ledger, memory,
-    pauses, preferences, proposals, sessions,
+    pauses, payments, preferences, proposals, sessions,
 };
 
 /// Returns the schema with queries and mutations.
@@ -40,6 +40,7 @@ pub struct Query(
     connections::ConnectionQueries,
     memory::MemoryQueries,
     pauses::PauseQueries,
+    payments::PaymentQueries,
     preferences::PreferenceQueries,
 );
 

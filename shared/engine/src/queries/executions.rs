@@ -20,7 +20,7 @@ pub enum SortOrder {
 }
 
 impl SortOrder {
-    fn is_descending(self) -> bool {
+    pub(super) fn is_descending(self) -> bool {
         self == Self::NewestFirst
     }
 }

@@ -5,6 +5,7 @@ use remit_base::{Code, Error, Result, Time, text};
 use remit_identity::Authority;
 use tokio::sync::Semaphore;
 
+use super::payment_batch::PaymentBatches;
 use crate::checks::require_full;
 use crate::{Caller, Reader};
 
@@ -19,6 +20,7 @@ pub struct Viewer {
     pub(crate) answer_by: Time,
     /// The turns of the request's searches, so that a query with many takes little memory.
     pub(crate) searches: Semaphore,
+    pub(super) payment_batches: PaymentBatches,
 }
 
 const CONCURRENT_SEARCHES: usize = 4;
@@ -48,6 +50,7 @@ impl Reader {
             authority,
             answer_by: caller.answer_by,
             searches: Semaphore::new(CONCURRENT_SEARCHES),
+            payment_batches: PaymentBatches::default(),
         })
     }
 }

@@ -240,3 +240,38 @@ pub enum Via {
     /// It queued the other, and did not wait.
     Start,
 }
+
+/// How a payment stands.
+#[derive(Enum, Clone, Copy, PartialEq, Eq)]
+#[graphql(remote = "remit_payments::PaymentStatus")]
+pub enum PaymentStatus {
+    /// It waits for a person, and nothing has been sent.
+    AwaitingApproval,
+    /// It has been approved, is paused or was throttled. Remit will go on with it by itself.
+    Queued,
+    /// It was sent, and no answer says for certain what became of it.
+    Unknown,
+    /// The provider has accepted it, and has yet to complete it.
+    Pending,
+    /// The money has moved.
+    Settled,
+    /// The provider or the ledger did not make it, or it came back.
+    Failed,
+    /// A policy or a budget refused it.
+    Denied,
+    /// A person rejected it or cancelled its execution, or nobody approved it in time.
+    Rejected,
+    /// The posting was voided, or the payment waited and was then no longer wanted.
+    Voided,
+}
+
+/// What changed a payment.
+#[derive(Enum, Clone, Copy, PartialEq, Eq)]
+#[graphql(remote = "remit_payments::Source")]
+pub enum PaymentSource {
+    /// An execution did: its own, or the one that voided it.
+    Execution,
+    Person,
+    Webhook,
+    Lookup,
+}

@@ -15,6 +15,7 @@ pub mod executions;
 pub mod ledger;
 pub mod memory;
 pub mod pauses;
+pub mod payments;
 pub mod preferences;
 pub mod proposals;
 pub mod sessions;

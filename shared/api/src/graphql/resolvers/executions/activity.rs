@@ -41,7 +41,11 @@ impl Activity<'_> {
         after: Option<String>,
     ) -> Result<Connection<Step<'_>>> {
         let execution = self.execution;
-        let steps = execution.steps().map(|step| Step { execution, step });
+        let steps = execution.numbered_steps().map(|(number, step)| Step {
+            execution,
+            number,
+            step,
+        });
         let page = page_request(first, after)?.of(steps)?;
         Ok(Connection::new(page))
     }

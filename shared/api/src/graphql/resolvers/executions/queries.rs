@@ -46,10 +46,7 @@ impl ExecutionQueries {
         after: Option<String>,
     ) -> Result<Connection<Execution>> {
         let filter = Filter::try_from(filter.unwrap_or_default())?;
-        let order = match sort {
-            Some(Sort::Asc) => SortOrder::OldestFirst,
-            Some(Sort::Desc) | None => SortOrder::NewestFirst,
-        };
+        let order = sort.unwrap_or(Sort::Desc).into();
         let request = page_request(first, after)?;
         let page = viewer(ctx).executions(&filter, order, &request).await?;
         Ok(Connection::new(page))
@@ -58,9 +55,18 @@ impl ExecutionQueries {
 
 /// The order of a list, by time of creation.
 #[derive(Enum, Clone, Copy, PartialEq, Eq)]
-enum Sort {
+pub enum Sort {
     Asc,
     Desc,
+}
+
+impl From<Sort> for SortOrder {
+    fn from(sort: Sort) -> Self {
+        match sort {
+            Sort::Asc => Self::OldestFirst,
+            Sort::Desc => Self::NewestFirst,
+        }
+    }
 }
 
 /// A span of time. Either end may be left open.

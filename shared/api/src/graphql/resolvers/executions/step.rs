@@ -2,7 +2,7 @@
 //! its original.
 
 use async_graphql::{Context, Object, SimpleObject};
-use remit_base::Time;
+use remit_base::{Result, Time};
 use remit_engine::{ComparedStep, Difference};
 use remit_journal::Execution;
 use uuid::Uuid;
@@ -11,12 +11,14 @@ use crate::graphql::common::enums::{Operation, StepOutcome};
 use crate::graphql::common::failure::Failure;
 use crate::graphql::common::json::Json;
 use crate::graphql::common::policy::{LayerVerdict, layer_verdicts};
-use crate::graphql::common::state::request_state;
+use crate::graphql::common::state::{request_state, viewer};
 use crate::graphql::resolvers::approvals::Review;
+use crate::graphql::resolvers::payments::Payment;
 
 /// A step, with the execution that it belongs to.
 pub struct Step<'a> {
     pub execution: &'a Execution,
+    pub number: usize,
     pub step: &'a remit_journal::Step,
 }
 
@@ -24,6 +26,7 @@ impl<'a> From<&'a ComparedStep> for Step<'a> {
     fn from(compared: &'a ComparedStep) -> Self {
         Self {
             execution: &compared.of,
+            number: compared.number,
             step: &compared.step,
         }
     }
@@ -80,6 +83,13 @@ impl Step<'_> {
 
     async fn reconciliation(&self) -> Option<Review> {
         self.step.reconciliation.as_ref().map(Review::from)
+    }
+
+    /// The step's payment as it is now, whichever version of the execution is read. A payment can
+    /// fail or be voided after its step has succeeded.
+    async fn payment(&self, ctx: &Context<'_>) -> Result<Option<Payment>> {
+        let reading = viewer(ctx).payment_of_step(self.execution, self.number);
+        Ok(reading.await?.map(Payment::from))
     }
 
     /// The tokens that were used, if the step is an exchange with a model.
