@@ -285,6 +285,9 @@ Resources:
         Start:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/actions/{name}/start"}
+        Webhook:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/webhooks/{connection}"}
         Health:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/health"}

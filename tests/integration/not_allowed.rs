@@ -525,6 +525,8 @@ async fn every_route_refuses_a_stranger_or_is_public_on_purpose() {
             .copied()
             .chain(public)
             .chain(console)
+            // A signature is its credential, and its cases are in `webhooks`.
+            .chain(["/webhooks/{connection}"])
             .collect()
     );
 

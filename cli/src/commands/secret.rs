@@ -20,9 +20,10 @@ pub enum Command {
     /// Store the value on standard input. Nothing reads it back
     Set {
         name: String,
-        /// The one origin that it may be sent to, such as https://api.stripe.com
+        /// The one origin that it may be sent to, such as https://api.stripe.com. Leave it out for
+        /// a webhook's secret, which is sent nowhere
         #[arg(long = "for", value_name = "ORIGIN")]
-        origin: String,
+        origin: Option<String>,
     },
 }
 
@@ -30,17 +31,20 @@ pub enum Command {
 pub async fn run(api: &Api, command: Command, format: Format) -> Result<()> {
     let Command::Set { name, origin } = command;
     let value = read_value()?;
-    let stored = set(api, &name, &origin, &value).await?;
-    format.print(&stored, || {
-        outln!("The secret {name} is set, for {} alone.", stored.origin)
+    let stored = set(api, &name, origin.as_deref(), &value).await?;
+    format.print(&stored, || match &stored.origin {
+        Some(origin) => outln!("The secret {name} is set, for {origin} alone."),
+        None => outln!(
+            "The secret {name} is set. It can verify webhooks, and without --for it is sent nowhere."
+        ),
     })
 }
 
-/// Stores a secret that may be sent only to `origin`.
-pub async fn set(api: &Api, name: &str, origin: &str, value: &str) -> Result<SecretSet> {
+/// Stores a secret that may be sent only to `origin`, or with none nowhere.
+pub async fn set(api: &Api, name: &str, origin: Option<&str>, value: &str) -> Result<SecretSet> {
     let variables = set_secret::Variables {
         name: name.to_owned(),
-        origin: origin.to_owned(),
+        origin: origin.map(str::to_owned),
         value: value.to_owned(),
     };
     required(api.send::<SetSecret>(variables).await?.set_secret)

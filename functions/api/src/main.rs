@@ -1,4 +1,5 @@
-//! The Lambda function that serves GraphQL, the invoke and start routes, and the health check.
+//! The Lambda function that serves GraphQL, the invoke and start routes, webhooks and the health
+//! check.
 
 fn main() -> Result<(), lambda_runtime::Error> {
     remit_sandbox::serve_if_child();

@@ -1,11 +1,12 @@
 //! The API for full credentials: GraphQL, a read-only copy of it, and the routes that invoke or
-//! start an action.
+//! start an action. Providers' webhooks are served beside it.
 //!
 //! This crate turns requests into calls on the engine, and the results into replies. The engine
 //! makes every decision about access.
 
 mod graphql;
 mod invoke;
+mod webhooks;
 
 use axum::http::StatusCode;
 use axum::response::Response;
@@ -15,7 +16,8 @@ use remit_engine::{Engine, Reader};
 use remit_http::Routes;
 use serde_json::json;
 
-/// Returns the routes for GraphQL, for invoking and starting an action, and for the health check.
+/// Returns the routes for GraphQL, for invoking and starting an action, for webhooks, and for the
+/// health check.
 pub fn routes(engine: &Engine) -> Routes {
     vec![
         ("/graphql", graphql::full_route(engine)),
@@ -26,6 +28,10 @@ pub fn routes(engine: &Engine) -> Routes {
         (
             "/actions/{name}/start",
             post(invoke::start).with_state(engine.clone()),
+        ),
+        (
+            "/webhooks/{connection}",
+            post(webhooks::receive).with_state(engine.clone()),
         ),
         ("/health", get(health)),
     ]

@@ -135,6 +135,10 @@ pub const LOOKUP_TIME: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 pub const LOOKUP_MATCHES: usize = 100;
 /// How long a webhook's object is kept for a write whose own answer is not on record yet.
 pub const ANSWER_TIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// How far the time in a webhook's signature may be from Remit's clock, in either direction.
+pub const SIGNATURE_AGE: Duration = Duration::from_secs(5 * 60);
+/// The number of different ids that a connection's operations may read in one webhook's object.
+pub const IDS_PER_WEBHOOK: usize = 50;
 /// The length of a payment's history beyond which an ignored answer is no longer noted.
 pub const NOTED_CHANGES: usize = 100;
 

@@ -42,8 +42,11 @@ impl Redactor {
                 return Err(unusable("is not set").hint("Set it with `remit secret set`."));
             };
             let Some(value) = secret.value_for(url) else {
-                return Err(unusable("may not be sent to this connection's origin")
-                    .detail(format!("it is for {}", secret.origin)));
+                let error = unusable("may not be sent to this connection's origin");
+                return Err(match &secret.origin {
+                    Some(origin) => error.detail(format!("it is for {origin}")),
+                    None => error.detail("it was set without `--for`, so it is sent nowhere"),
+                });
             };
             filled = filled.replace(&format!("${{secret:{name}}}"), &escape(value));
             self.add(value)?;

@@ -11,12 +11,14 @@ use url::Url;
 
 use crate::definition::Connection;
 
-/// A secret value, bound to one origin. It has no `Debug`, so that it cannot be logged by accident.
+/// A secret value, bound to at most one origin. It has no `Debug`, so that it cannot be logged by
+/// accident.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Secret {
-    /// The only origin that the value may be sent to.
-    pub origin: String,
+    /// The only origin that the value may be sent to. With none, it is sent nowhere, and serves only
+    /// to verify webhooks.
+    pub origin: Option<String>,
     value: String,
     /// For an OAuth client's secret, the origins that its access tokens may be sent to, besides
     /// `origin`.
@@ -25,24 +27,25 @@ pub struct Secret {
 }
 
 impl Secret {
-    /// Binds a value to the origin of a URL, which must be https or on loopback.
-    pub fn new(origin: &str, value: String) -> Result<Self> {
+    /// Binds a value to the origin of a URL, which must be https or on loopback, or to none.
+    pub fn new(origin: Option<&str>, value: String) -> Result<Self> {
         limits::check_size("the secret", value.len(), limits::BEARER_BYTES)?;
         if value.trim().is_empty() || value.contains(char::is_control) {
             return Err(Error::invalid_input(
                 "the secret is empty, or has a line break or another control character",
             ));
         }
-        match origin_of(origin) {
-            Some(normalized) if is_protected(origin) => Ok(Self {
-                origin: normalized,
-                value,
-                token_origins: BTreeSet::new(),
-            }),
-            _ => Err(Error::invalid_input(
-                "the origin must be https, or http on loopback",
-            )),
-        }
+        let normalize = |url| {
+            let origin = origin_of(url).filter(|_| is_protected(url));
+            origin.ok_or_else(|| {
+                Error::invalid_input("the origin must be https, or http on loopback")
+            })
+        };
+        Ok(Self {
+            origin: origin.map(normalize).transpose()?,
+            value,
+            token_origins: BTreeSet::new(),
+        })
     }
 
     /// Lets the OAuth tokens that this secret buys go to those of the connections that use it.
@@ -78,7 +81,13 @@ impl Secret {
 
     /// Returns the value, provided that it may be sent to this URL.
     pub(crate) fn value_for(&self, url: &str) -> Option<&str> {
-        (origin_of(url)? == self.origin).then_some(&self.value)
+        (origin_of(url)? == *self.origin.as_ref()?).then_some(&self.value)
+    }
+
+    /// Returns the value for checking a webhook's signature. Its origin does not matter for that,
+    /// since nothing is sent.
+    pub(crate) fn value_to_verify_with(&self) -> &str {
+        &self.value
     }
 }
 

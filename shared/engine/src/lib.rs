@@ -34,6 +34,7 @@ pub use author::{
 };
 pub use commands::{
     Call, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision, ServerResponse,
+    WebhookReceipt,
 };
 pub use definition::Definition;
 pub use drivers::{ServerRequest, no_resource};

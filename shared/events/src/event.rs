@@ -7,12 +7,15 @@ use remit_definitions::Trigger;
 use remit_definitions::event_name::{PAYMENT_FAILED, PAYMENT_SETTLED, is_reserved};
 use remit_journal::{Cascade, ExecutionId, Status, Trace, TreeHeader};
 use remit_repository::{Job, check_label};
-use remit_store::{Key, Write};
+use remit_store::{DeploymentKey, Key, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::signal::Signal;
+
+/// What the source of a webhook's event begins with. The connection's name follows.
+const WEBHOOK_SOURCE: &str = "webhook:";
 
 /// Something that happened, in Remit or outside it, which may trigger actions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +24,8 @@ pub struct Event {
     pub id: Uuid,
     pub name: String,
     pub time: Time,
-    /// Where the event came from: `remit`, the subject who published it, or its EventBridge source.
+    /// Where the event came from: `remit`, the subject who published it, its EventBridge source, or
+    /// a connection's webhook.
     source: String,
     data: Value,
     /// The resource that the event is about. An action is triggered only if it may read that.
@@ -123,6 +127,46 @@ impl Event {
         data: Value,
         subject: Option<String>,
     ) -> Result<Self> {
+        // A trigger may rely on the source to know that an event's signature was verified.
+        if source.starts_with(WEBHOOK_SOURCE) {
+            return Err(Error::invalid_input(format!(
+                "the source {} is kept for webhooks",
+                quote(&source)
+            )));
+        }
+        let identity = json!([source, name, identity, subject]).to_string();
+        let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, identity.as_bytes());
+        Self::untrusted(id, name, time, source, data, subject)
+    }
+
+    /// Returns the id of the event that a connection's provider knows as `provider_id`. Nobody
+    /// without the key can work it out, so nobody can publish an event that takes its place.
+    pub fn id_for_webhook(key: &DeploymentKey, connection: &str, provider_id: &str) -> Uuid {
+        let digest = key.digest(&json!(["webhook", connection, provider_id]));
+        Uuid::new_v5(&Uuid::NAMESPACE_URL, digest.as_bytes())
+    }
+
+    /// Creates the event for a verified request to a connection's webhook. Its origin is untrusted
+    /// all the same, since a provider passes on what its own users have written.
+    pub fn from_webhook(
+        id: Uuid,
+        name: String,
+        time: Time,
+        connection: &str,
+        body: Value,
+    ) -> Result<Self> {
+        let source = format!("{WEBHOOK_SOURCE}{connection}");
+        Self::untrusted(id, name, time, source, body, None)
+    }
+
+    fn untrusted(
+        id: Uuid,
+        name: String,
+        time: Time,
+        source: String,
+        data: Value,
+        subject: Option<String>,
+    ) -> Result<Self> {
         let as_invalid_input = |error: Error| Error::invalid_input(error.message);
         check_label("the event's name", &name).map_err(as_invalid_input)?;
         if let Some(subject) = &subject {
@@ -134,8 +178,6 @@ impl Event {
                 quote(&name)
             )));
         }
-        let identity = json!([source, name, identity, subject]).to_string();
-        let id = Uuid::new_v5(&Uuid::NAMESPACE_OID, identity.as_bytes());
         let resource = resource::EVENT.to_owned();
         let document = json!({"name": name, "source": source, "subject": subject});
         Ok(Self {

@@ -29,8 +29,26 @@ impl Events {
     /// Stores an event from EventBridge, whose sender IAM has authorized. Returns `false` if an
     /// event with its id was stored before.
     pub async fn accept_from_bus(&self, event: &Event) -> Result<bool> {
+        self.accept(event, Commit::of(event.receipt()?)).await
+    }
+
+    /// Stores the event of a verified webhook, in one commit with the writes that keep its answers.
+    /// Returns `false` if an event with its id was stored before, whatever its data was.
+    pub async fn accept_from_webhook(&self, event: &Event, answers: Vec<Write>) -> Result<bool> {
+        // The parts of a large event are written ahead of its commit. Without this read, each
+        // further delivery would leave another copy of them behind.
+        if self.received_digest(event.id).await?.is_some() {
+            return Ok(false);
+        }
+        // Deliveries are never compared, so the receipt holds nothing that is made from the body.
+        let receipt = Commit::creating(Event::receipt_key(event.id), &"")?;
+        self.accept(event, receipt.with(answers)).await
+    }
+
+    /// Adds an event to a commit that begins with its receipt. Returns `false` if that exists.
+    async fn accept(&self, event: &Event, receipt: Commit) -> Result<bool> {
         let (write, _) = event.write()?;
-        let commit = Commit::of(event.receipt()?).with([write]);
+        let commit = receipt.with([write]);
         match self.store.commit(&commit, limits::COMMIT_TIME).await {
             Ok(()) => Ok(true),
             Err(Failure::Condition(_)) => Ok(false),

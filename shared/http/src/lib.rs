@@ -7,7 +7,7 @@ mod response;
 mod routing;
 
 pub use deadline::Deadline;
-pub use request::BearerRequest;
+pub use request::{BearerRequest, read_body};
 pub use response::{
     error_json, error_response, json_response, json_text_response, lambda_body_bytes,
     lambda_text_bytes, status_for,

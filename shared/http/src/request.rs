@@ -1,6 +1,6 @@
-//! Reading a request that carries a bearer token.
+//! Reading a request's body, and its bearer token.
 
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::Request;
 use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
@@ -65,11 +65,7 @@ impl BearerRequest {
 
     /// Reads the body as text, with every token removed from it. A second call finds it empty.
     pub async fn body(&mut self) -> Result<String> {
-        let body = std::mem::take(&mut self.body);
-        let bytes = match to_bytes(body, DRAIN_BYTES).await {
-            Ok(bytes) if bytes.len() <= limits::PAYLOAD_BYTES => bytes,
-            _ => return Err(limits::too_large("the request body", limits::PAYLOAD_BYTES)),
-        };
+        let bytes = read_body(std::mem::take(&mut self.body)).await?;
         let text = str::from_utf8(&bytes).map_err(|cause| {
             Error::new(
                 Code::MalformedJson,
@@ -77,6 +73,14 @@ impl BearerRequest {
             )
         })?;
         Ok(self.clean(text))
+    }
+}
+
+/// Reads a body exactly as it was sent, and refuses one that is over the limit.
+pub async fn read_body(body: Body) -> Result<Bytes> {
+    match to_bytes(body, DRAIN_BYTES).await {
+        Ok(bytes) if bytes.len() <= limits::PAYLOAD_BYTES => Ok(bytes),
+        _ => Err(limits::too_large("the request body", limits::PAYLOAD_BYTES)),
     }
 }
 

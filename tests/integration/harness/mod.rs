@@ -8,6 +8,7 @@ mod payments;
 mod queue;
 mod seam;
 mod upstream;
+mod webhook;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -28,6 +29,7 @@ pub use seam::{Seam, StoreRequest, store_error};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 pub use upstream::*;
+pub use webhook::*;
 
 /// The path of the `remit` program under test.
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_remit");

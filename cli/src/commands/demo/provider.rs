@@ -40,7 +40,7 @@ pub async fn run(api: &Api, scratch: &Path) -> Result<()> {
     let provider_url = start_stand_in().await?;
     apply_definitions(api, scratch, &provider_url).await?;
     outln!("It is examples/stripe, with a stand-in for the provider on {provider_url}.");
-    secret::set(api, "stripe-key", &provider_url, "sk_demo").await?;
+    secret::set(api, "stripe-key", Some(&provider_url), "sk_demo").await?;
     let agent = Agent::connect(api, "billing-bot", "billing").await?;
     let manager = Api::new(api.url(), &create_token(api, "manager", Scope::Api).await?)?;
 

@@ -12,6 +12,7 @@ const REQUEST: Variables = &[
     Variable::with_any_fields("body"),
     Variable::with_any_fields("headers"),
 ];
+const BODY_ALONE: Variables = &[Variable::with_any_fields("body")];
 
 /// An expression over a webhook's `body` and `headers`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,17 @@ impl BodyFormula {
     /// Refuses a formula that is too long or does not compile.
     pub fn check(&self) -> Result<()> {
         self.expression.check_over(REQUEST)
+    }
+
+    /// Returns whether a formula that compiles uses `headers` in any way but `headers['<allowed>']`.
+    pub fn reads_headers_other_than(&self, allowed: Option<&str>) -> bool {
+        let mut source = self.expression.source().to_owned();
+        if let Some(name) = allowed {
+            for read in [format!("headers['{name}']"), format!("headers[\"{name}\"]")] {
+                source = source.replace(&read, "body");
+            }
+        }
+        Assertion::new(source).check_over(BODY_ALONE).is_err()
     }
 
     /// Returns the formula's value as JSON.

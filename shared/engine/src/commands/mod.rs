@@ -10,9 +10,11 @@ mod review;
 mod secrets;
 mod serve;
 mod sign_in;
+mod webhook;
 mod writes;
 
 pub use invoke::Call;
 pub use rerun::{EarlierWrites, PlannedStep, RerunFate, RerunPlan};
 pub use review::ReviewDecision;
 pub use serve::ServerResponse;
+pub use webhook::WebhookReceipt;

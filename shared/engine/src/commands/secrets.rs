@@ -10,14 +10,14 @@ use crate::{Caller, Engine};
 
 impl Engine {
     /// Stores a secret that may be sent only to `origin`, and returns the origin as it was stored.
-    /// This takes the right to update connections.
+    /// With no origin it is sent nowhere. This takes the right to update connections.
     pub async fn set_secret(
         &self,
         caller: &Caller,
         name: &str,
-        origin: &str,
+        origin: Option<&str>,
         value: String,
-    ) -> Result<String> {
+    ) -> Result<Option<String>> {
         let viewer = self.reader.viewer(caller).await?;
         let access = Access::new(
             Operation::Update,

@@ -125,11 +125,7 @@ impl Intake {
             data,
             subject,
         )?;
-        limits::check_size(
-            "the event",
-            event.to_input().to_string().len(),
-            limits::PAYLOAD_BYTES,
-        )?;
+        check_event_size(&event)?;
         event.trace = trace;
         Ok(event)
     }
@@ -146,6 +142,12 @@ impl Intake {
             )),
         }
     }
+}
+
+/// Refuses an event that is too large to be a triggered action's input.
+pub fn check_event_size(event: &Event) -> Result<()> {
+    let bytes = event.to_input().to_string().len();
+    limits::check_size("the event", bytes, limits::PAYLOAD_BYTES)
 }
 
 /// Returns the id that a producer gave its event. A malformed one is refused, because ignoring it

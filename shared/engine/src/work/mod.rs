@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use announce::{Announcer, review_requested};
 use futures::future::{BoxFuture, FutureExt};
-pub use intake::{EventSource, Intake, Publication, unconfirmed_event};
+pub use intake::{EventSource, Intake, Publication, check_event_size, unconfirmed_event};
 pub use queued::{own_header, queued_tree};
 use remit_base::{Code, Error, Result, Time, limits};
 use remit_payments::PaymentId;

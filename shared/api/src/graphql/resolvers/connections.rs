@@ -59,16 +59,17 @@ impl ConnectionMutations {
         Ok(Some(Revision::from(&version)))
     }
 
-    /// Stores a secret that connections may send to this one origin. No query can read it back.
+    /// Stores a secret that connections may send to this one origin. With no origin it is sent
+    /// nowhere, which suits a webhook's secret. No query can read it back.
     async fn set_secret(
         &self,
         ctx: &Context<'_>,
         name: String,
-        origin: String,
+        origin: Option<String>,
         #[graphql(secret)] value: String,
     ) -> Result<Option<SecretSet>> {
         let stored_origin = engine(ctx)
-            .set_secret(caller(ctx), &name, &origin, value)
+            .set_secret(caller(ctx), &name, origin.as_deref(), value)
             .await?;
         Ok(Some(SecretSet {
             name,
@@ -113,6 +114,6 @@ impl Upstream {
 #[derive(SimpleObject)]
 struct SecretSet {
     name: String,
-    /// The one origin that the secret may be sent to.
-    origin: String,
+    /// The one origin that the secret may be sent to, if there is one.
+    origin: Option<String>,
 }
