@@ -79,6 +79,14 @@ const DOOR_CASES: &[(&str, &str)] = &[
     ("Query.preferences", "preferences { values }"),
     ("Query.payment", "payment(id: $ID) { amount }"),
     ("Query.payments", "payments { nodes { amount } }"),
+    (
+        "Mutation.lookUpPayment",
+        "lookUpPayment(id: $ID) { status }",
+    ),
+    (
+        "Mutation.correctPayment",
+        r#"correctPayment(id: $ID, failed: true, note: "x") { status }"#,
+    ),
     ("Query.pauses", "pauses { reason }"),
     ("Query.pauseHistory", "pauseHistory { nodes { reason } }"),
     ("Query.inFlight", "inFlight { nodes { amount } }"),

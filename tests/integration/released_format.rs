@@ -1,6 +1,8 @@
 //! A data folder that the released program wrote is read unchanged, and its unfinished work ends
 //! as it should. `tests/fixtures/format-1/generate.py` shows how each named execution came about.
 
+mod payments;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;

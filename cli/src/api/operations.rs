@@ -26,7 +26,7 @@ macro_rules! operation {
                     extern_enums(
                         "ApprovalKind", "ApprovalStatus", "Change", "Operation", "Origin",
                         "ProposalStatus", "RerunFate", "Ruled", "Scope", "StarterKind", "State",
-                        "Status", "StepOutcome", "Verdict"
+                        "Status", "StepOutcome", "Verdict", "PaymentStatus"
                     )
                 )]
         pub struct $name;
@@ -131,6 +131,8 @@ paginated!(
 // Approvals and proposals.
 operation!(Approve, "graphql/approve.graphql");
 operation!(Reject, "graphql/reject.graphql");
+operation!(LookUpPayment, "graphql/look_up_payment.graphql");
+operation!(CorrectPayment, "graphql/correct_payment.graphql");
 operation!(Reconcile, "graphql/reconcile.graphql");
 operation!(PreviewProposal, "graphql/preview_proposal.graphql");
 operation!(StartProposal, "graphql/start_proposal.graphql");

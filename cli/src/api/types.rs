@@ -9,6 +9,7 @@ use remit_base::Time;
 pub use remit_engine::{BacktestVerdict as Ruled, RerunFate};
 pub use remit_identity::Scope;
 pub use remit_journal::Status;
+pub use remit_payments::PaymentStatus;
 pub use schema_enums::{
     ApprovalKind, ApprovalStatus, Change, ProposalStatus, StarterKind, State, StepOutcome, Verdict,
 };

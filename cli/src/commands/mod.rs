@@ -18,6 +18,7 @@ mod export;
 mod invoke;
 mod invoked;
 mod memory;
+mod outcomes;
 mod pause;
 mod period;
 mod preferences;
@@ -96,6 +97,13 @@ pub enum Command {
     Reject(approvals::Decision),
     /// Say whether a write with an unknown outcome happened
     Reconcile(approvals::Reconciliation),
+    /// Look for a payment at its provider now
+    Lookup {
+        /// As `remit payments` lists it
+        id: String,
+    },
+    /// Say that a payment has failed, or was made, when no webhook will
+    Correct(outcomes::Correction),
     /// List, preview, start or decline outside agents' proposals
     #[command(subcommand)]
     Proposal(proposals::Command),
@@ -155,6 +163,8 @@ pub async fn run(command: Command, data_folder: &Path, format: Format) -> Result
         Command::Approve(decision) => approvals::approve(&api()?, decision, format).await?,
         Command::Reject(decision) => approvals::reject(&api()?, decision, format).await?,
         Command::Reconcile(arguments) => approvals::reconcile(&api()?, arguments, format).await?,
+        Command::Lookup { id } => outcomes::look_up(&api()?, id, format).await?,
+        Command::Correct(correction) => outcomes::correct(&api()?, correction, format).await?,
         Command::Memory(command) => memory::run(&api()?, command, format).await?,
         Command::Preferences(command) => preferences::run(&api()?, command, format).await?,
         Command::Budgets(arguments) => budgets::run(&api()?, arguments, format).await?,

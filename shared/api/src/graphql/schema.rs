@@ -8,7 +8,7 @@ use remit_engine::Engine;
 
 use super::resolvers::{
     actions, apply, approvals, auth, backtest, connections, events, executions, ledger, memory,
-    pauses, payments, preferences, proposals, sessions,
+    outcomes, pauses, payments, preferences, proposals, sessions,
 };
 
 /// Returns the schema with queries and mutations.
@@ -87,6 +87,7 @@ pub struct Mutation(
     ledger::LedgerMutations,
     connections::ConnectionMutations,
     memory::MemoryMutations,
+    outcomes::OutcomeMutations,
     pauses::PauseMutations,
     preferences::PreferenceMutations,
     apply::ApplyMutations,

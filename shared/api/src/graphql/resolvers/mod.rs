@@ -14,6 +14,7 @@ pub mod events;
 pub mod executions;
 pub mod ledger;
 pub mod memory;
+pub mod outcomes;
 pub mod pauses;
 pub mod payments;
 pub mod preferences;
