@@ -127,13 +127,13 @@ convert_fragment! {
 }
 
 convert_fragment! {
-    get_action_budgets::Budget from get_client_budgets {
+    get_action_budgets::Budget from [get_client_budgets, get_connection_budgets] {
         name, definition, usage with convert_usage
     }
 }
 
 convert_fragment! {
-    get_action_budgets::Allowance from get_client_budgets { window, unit, limit, used, left }
+    get_action_budgets::Allowance from [get_client_budgets, get_connection_budgets] { window, unit, limit, used, left }
 }
 
 fn convert_usage<T>(usage: Option<Vec<impl Into<T>>>) -> Option<Vec<T>> {

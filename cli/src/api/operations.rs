@@ -185,6 +185,10 @@ operation!(DisableAction, "graphql/disable_action.graphql");
 operation!(EnableAction, "graphql/enable_action.graphql");
 operation!(GetActionBudgets, "graphql/get_action_budgets.graphql");
 operation!(GetClientBudgets, "graphql/get_client_budgets.graphql");
+operation!(
+    GetConnectionBudgets,
+    "graphql/get_connection_budgets.graphql"
+);
 operation!(SetSecret, "graphql/set_secret.graphql");
 paginated!(
     ListActions,

@@ -6,7 +6,8 @@ use remit_base::{Code, Error, Result};
 
 use crate::api::operations::get_action_budgets::Budget;
 use crate::api::operations::{
-    GetActionBudgets, GetClientBudgets, get_action_budgets, get_client_budgets,
+    GetActionBudgets, GetClientBudgets, GetConnectionBudgets, get_action_budgets,
+    get_client_budgets, get_connection_budgets,
 };
 use crate::api::{Api, convert_all};
 use crate::print::{self, Format, outln, plain};
@@ -14,10 +15,12 @@ use crate::print::{self, Format, outln, plain};
 /// The arguments of `remit budgets`.
 #[derive(Args)]
 pub struct Arguments {
-    /// An action's name, or with --client a principal
+    /// An action's name, with --client a principal, or with --connection a connection's name
     pub name: String,
     #[arg(long)]
     pub client: bool,
+    #[arg(long, conflicts_with = "client")]
+    pub connection: bool,
     /// A value of the budget's `per`, such as a subject
     #[arg(long, value_name = "VALUE")]
     pub per: Option<String>,
@@ -27,6 +30,8 @@ pub struct Arguments {
 pub async fn run(api: &Api, arguments: Arguments, format: Format) -> Result<()> {
     let budgets = if arguments.client {
         client_budgets(api, &arguments.name, arguments.per).await?
+    } else if arguments.connection {
+        connection_budgets(api, &arguments.name, arguments.per).await?
     } else {
         action_budgets(api, &arguments.name, arguments.per).await?
     };
@@ -39,10 +44,10 @@ async fn action_budgets(api: &Api, name: &str, per: Option<String>) -> Result<Ve
         per,
     };
     let data = api.send::<GetActionBudgets>(variables).await?;
-    let action = data
-        .actions
-        .action
-        .ok_or_else(|| not_found("action", name))?;
+    let action = data.actions.action.ok_or_else(|| {
+        not_found("action", name)
+            .hint("For a client add --client, and for a connection --connection.")
+    })?;
     Ok(action.budgets)
 }
 
@@ -57,6 +62,18 @@ async fn client_budgets(api: &Api, principal: &str, per: Option<String>) -> Resu
         .client
         .ok_or_else(|| not_found("client", principal))?;
     Ok(convert_all(client.budgets))
+}
+
+async fn connection_budgets(api: &Api, name: &str, per: Option<String>) -> Result<Vec<Budget>> {
+    let variables = get_connection_budgets::Variables {
+        name: name.to_owned(),
+        per,
+    };
+    let data = api.send::<GetConnectionBudgets>(variables).await?;
+    let connection = data
+        .connection
+        .ok_or_else(|| not_found("connection", name))?;
+    Ok(convert_all(connection.budgets))
 }
 
 fn not_found(kind: &str, name: &str) -> Error {

@@ -53,6 +53,7 @@ pub fn print_decision(indent: &str, layers: &[LayerVerdict]) {
 fn layer_row(layer: &LayerVerdict) -> [String; 2] {
     let policy = or_empty(layer.policy.as_ref());
     let (mark, verdict) = match layer.verdict {
+        Verdict::Allowed if layer.policy.is_none() => ("✓", "no policy restricts it".to_owned()),
         Verdict::Allowed => ("✓", format!("allowed by {policy}")),
         Verdict::Listed => ("✓", "the caller lists it".to_owned()),
         Verdict::NeedsApproval => ("?", format!("needs approval by {policy}")),

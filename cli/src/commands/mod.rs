@@ -105,7 +105,7 @@ pub enum Command {
     /// Set or show the preferences that outside agents can read
     #[command(subcommand)]
     Preferences(preferences::Command),
-    /// Show what is left of an action's or a client's budgets
+    /// Show what is left of the budgets of an action, a client or a connection
     Budgets(budgets::Arguments),
     /// Set a secret for connections
     #[command(subcommand)]

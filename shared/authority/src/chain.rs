@@ -116,8 +116,8 @@ impl Chain {
         self.evaluate_layers(access, basis, Completeness::of(access), now)
     }
 
-    /// Returns what a write would take from the budgets of every layer. A budget that several
-    /// layers share is charged once.
+    /// Returns what a write would take from the budgets of every layer. A counter that several
+    /// budgets share is charged once, up to the lowest of their limits.
     pub fn charges(&self, access: &Access, now: Time) -> Result<Vec<Charge>> {
         let mut charges: Vec<Charge> = Vec::new();
         for layer in &self.layers {
@@ -129,9 +129,13 @@ impl Chain {
                 Completeness::Complete,
             );
             for budget in layer.budgets.iter() {
-                let mut added = budget.charges(layer, access, &facts, now)?;
-                added.retain(|new| !charges.iter().any(|old| old.has_same_budget(new)));
-                charges.extend(added);
+                for new in budget.charges(layer, access, &facts, now)? {
+                    match charges.iter_mut().find(|old| old.has_same_counter(&new)) {
+                        Some(old) if new.allowance.limit < old.allowance.limit => *old = new,
+                        Some(_) => {}
+                        None => charges.push(new),
+                    }
+                }
             }
         }
         limits::check_count("budgets on one write", charges.len(), limits::BUDGETS)?;
@@ -195,9 +199,7 @@ impl Chain {
                 layer,
                 access,
                 facts: own_facts.as_ref().unwrap_or(&caller_facts),
-                listed: layer.only_restricts
-                    || basis == Basis::Listed
-                    || (basis == Basis::PolicyAndListed && position > 0),
+                listed: basis == Basis::Listed || (basis == Basis::PolicyAndListed && position > 0),
             };
             layers.extend(evaluation.verdicts());
         }

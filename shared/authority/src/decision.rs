@@ -10,7 +10,7 @@ use crate::{Access, ApprovalRule};
 keyword_enum! {
     /// What one layer says about an access.
     pub enum Verdict {
-        /// An ALLOW applies, and nothing restricts the access.
+        /// An ALLOW applies or the layer is a connection's, and nothing restricts the access.
         Allowed = "ALLOWED",
         /// No ALLOW was needed, because the caller lists the callee.
         Listed = "LISTED",
@@ -36,7 +36,7 @@ impl Verdict {
 /// One layer's part in a decision, as the journal stores it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LayerVerdict {
-    /// The layer's name: a client's principal, or an action's name.
+    /// The layer's name: a client's principal, an action's name, or `external.<connection>`.
     pub layer: String,
     /// The version of the layer's definition, or 0 if it has none.
     pub version: u64,

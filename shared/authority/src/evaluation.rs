@@ -58,6 +58,7 @@ impl Evaluation<'_, '_> {
         }
         let unless_flagged = match self.allowing_policy() {
             Ok(label) => verdict(Verdict::Allowed, Some(label), None),
+            Err(_) if self.layer.only_restricts => verdict(Verdict::Allowed, None, None),
             Err(_) if self.listed => verdict(Verdict::Listed, None, None),
             Err(fault) => return vec![verdict(Verdict::NoAllow, None, fault)],
         };

@@ -276,6 +276,16 @@ impl Pattern {
         self.as_str().starts_with("financial.")
     }
 
+    /// Returns whether the pattern could cover an operation of some connection.
+    pub fn can_be_external(&self) -> bool {
+        self.covers_any(&[ANY_EXTERNAL])
+    }
+
+    /// Returns whether the pattern covers nothing outside one connection.
+    pub(crate) fn is_within_connection(&self, connection: &str) -> bool {
+        self.text.split('.').take(2).eq([EXTERNAL, connection])
+    }
+
     /// Returns the pattern as it was written.
     pub fn as_str(&self) -> &str {
         &self.text

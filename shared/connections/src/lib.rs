@@ -33,6 +33,7 @@ pub use exchange::{Failure, Reply};
 pub use lookup::Lookup;
 pub use operation::{HttpOperation, McpOperation, Operation};
 pub use redactor::Redactor;
+pub use renames::Move;
 pub use request::OperationRequest;
 pub use secrets::{Secret, Secrets};
 pub use secrets_manager::SecretsManager;

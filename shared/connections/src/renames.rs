@@ -1,9 +1,17 @@
 //! An operation that is renamed or moved keeps the `uniqueBy` values that it has used. Otherwise
-//! each order that it has paid could be paid again.
+//! each order that it has paid could be paid again. Its connection's budgets follow it too.
+
+use remit_authority::resource;
 
 use crate::{Connection, Operation, Operations};
 
-/// An operation with a `uniqueBy`, as it is stored.
+/// The resources of an operation before and after it has moved to another connection.
+pub struct Move {
+    pub from: String,
+    pub to: String,
+}
+
+/// An operation as it is stored.
 struct StoredOperation<'a> {
     connection: &'a Connection,
     name: &'a str,
@@ -21,6 +29,12 @@ impl StoredOperation<'_> {
     fn first_name(&self) -> String {
         let renamed_from = self.settings.renamed_from.clone();
         renamed_from.unwrap_or_else(|| self.full_name())
+    }
+
+    /// Returns whether its `renamedFrom` names the other operation.
+    fn is_renamed_from(&self, old: &StoredOperation<'_>) -> bool {
+        let from = self.settings.renamed_from.clone();
+        from.is_some_and(|from| [old.full_name(), old.first_name()].contains(&from))
     }
 }
 
@@ -50,6 +64,25 @@ impl Connection {
         next
     }
 
+    /// Returns the operations that it has from another connection: those whose `renamedFrom` says
+    /// so, and those that send to the same place with the same credentials.
+    pub fn moves_from(&self, other: &Self) -> Vec<Move> {
+        let has_same_account = self.has_same_account(other);
+        let earlier = other.stored_operations();
+        let mut moves = Vec::new();
+        for new in self.stored_operations() {
+            for old in &earlier {
+                if new.is_renamed_from(old) || (has_same_account && old.target == new.target) {
+                    moves.push(Move {
+                        from: resource::external(&other.name, old.name),
+                        to: resource::external(&self.name, new.name),
+                    });
+                }
+            }
+        }
+        moves
+    }
+
     /// Finds the stored operation that one of this connection's goes on from, by the surest sign.
     fn predecessor<'a>(
         &self,
@@ -63,10 +96,7 @@ impl Connection {
         let has_same_values =
             |old: &StoredOperation<'_>| old.settings.unique_by == new.settings.unique_by;
         let signs: [&dyn Fn(&StoredOperation<'_>) -> bool; 5] = [
-            &|old| {
-                let from = new.settings.renamed_from.clone();
-                from.is_some_and(|from| [old.full_name(), old.first_name()].contains(&from))
-            },
+            &|old| new.is_renamed_from(old),
             &|old| is_own(old) && old.name == new.name,
             &|old| is_gone(old) && has_same_target(old),
             &|old| is_gone(old) && has_same_values(old),
@@ -86,6 +116,12 @@ impl Connection {
     }
 
     fn unique_operations(&self) -> Vec<StoredOperation<'_>> {
+        let mut operations = self.stored_operations();
+        operations.retain(|operation| operation.settings.unique_by.is_some());
+        operations
+    }
+
+    fn stored_operations(&self) -> Vec<StoredOperation<'_>> {
         let mut operations = Vec::new();
         let mut add = |name, target, settings| {
             operations.push(StoredOperation {
@@ -109,7 +145,6 @@ impl Connection {
                 }
             }
         }
-        operations.retain(|operation| operation.settings.unique_by.is_some());
         operations
     }
 }

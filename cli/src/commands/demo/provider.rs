@@ -55,6 +55,7 @@ pub async fn run(api: &Api, scratch: &Path) -> Result<()> {
     let arguments = budgets::Arguments {
         name: "billing".into(),
         client: false,
+        connection: false,
         per: Some("billing-bot".into()),
     };
     budgets::run(api, arguments, Format::Text).await?;

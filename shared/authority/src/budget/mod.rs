@@ -1,6 +1,7 @@
 //! Budgets as they are written, and what one write would take from each. The counters themselves
 //! are kept in the store.
 
+mod handover;
 mod succession;
 
 use std::collections::BTreeMap;
@@ -11,7 +12,6 @@ use remit_base::text::quote;
 use remit_base::{Code, Error, Result, Time, keyword_enum, limits};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use succession::EarlierWindow;
 pub use succession::budgets_following;
 
@@ -64,6 +64,13 @@ pub struct Budget {
         skip_serializing_if = "Vec::is_empty"
     )]
     earlier_windows: Vec<EarlierWindow>,
+    /// The ids of the allowances that it took over from a budget of another layer, by window.
+    #[serde(
+        default,
+        rename = "inheritedCounters",
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
+    inherited_counters: BTreeMap<String, String>,
     #[serde(
         default,
         deserialize_with = "amounts",
@@ -143,9 +150,10 @@ pub struct Charge {
 }
 
 impl Charge {
-    /// Returns whether both charges are to the same budget, window and value of `per`.
-    pub(crate) fn has_same_budget(&self, other: &Self) -> bool {
-        self.allowance.id == other.allowance.id && self.allowance.per == other.allowance.per
+    /// Returns whether both charges are to the same budget, window, value of `per` and unit.
+    pub(crate) fn has_same_counter(&self, other: &Self) -> bool {
+        let (own, other) = (&self.allowance, &other.allowance);
+        own.id == other.id && own.per == other.per && own.unit == other.unit
     }
 }
 
@@ -161,7 +169,7 @@ impl Budget {
         let count = self.count.map(|count| (COUNT.to_owned(), count.into()));
         let mut allowances = Vec::new();
         for window in self.windows_at(now)? {
-            let id = json::digest(&json!([principal, self.counter_name(), window]));
+            let id = self.allowance_id(principal, &window);
             for (unit, limit) in self.limit.clone().into_iter().chain(count.clone()) {
                 allowances.push(Allowance {
                     id: id.clone(),

@@ -36,9 +36,13 @@ pub fn budgets_following(budgets: &[Budget], earlier: &[Budget], now: Time) -> V
     }
     let pairs = budgets.iter().cloned().zip(predecessors);
     pairs
-        .map(|(budget, predecessor)| match predecessor {
-            Some(predecessor) => budget.succeeding(predecessor, now),
-            None => budget,
+        .map(|(mut budget, predecessor)| {
+            // No author may name the counters of another layer.
+            budget.inherited_counters.clear();
+            match predecessor {
+                Some(predecessor) => budget.succeeding(predecessor, now),
+                None => budget,
+            }
         })
         .collect()
 }
@@ -73,6 +77,13 @@ impl Budget {
     fn succeeding(mut self, predecessor: &Self, now: Time) -> Self {
         let counter_name = predecessor.counter_name();
         self.renamed_from = (counter_name != self.name).then(|| counter_name.to_owned());
+        self.inherited_counters = predecessor.inherited_counters.clone();
+        self.follow_timezone(predecessor, now);
+        self
+    }
+
+    /// Keeps counting in the predecessor's running window, if that is in another time zone.
+    pub(super) fn follow_timezone(&mut self, predecessor: &Self, now: Time) {
         let mut windows = predecessor.earlier_windows.clone();
         if self.timezone != predecessor.timezone {
             windows.retain(|window| self.is_running(window, now));
@@ -82,6 +93,5 @@ impl Budget {
             }
         }
         self.earlier_windows = windows;
-        self
     }
 }

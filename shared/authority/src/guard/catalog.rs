@@ -37,6 +37,8 @@ pub struct Catalog<'a> {
     possible: Vec<Target<'a>>,
     /// The names that are taken to exist, with nothing known about them.
     assumed: BTreeSet<&'a str>,
+    /// Whether it holds one connection's operations and nothing else.
+    pub(super) is_one_connection: bool,
 }
 
 /// A resource that a pattern can match.
@@ -81,6 +83,7 @@ impl Default for Catalog<'_> {
             existing: existing.into_iter().map(by_name).collect(),
             possible,
             assumed: BTreeSet::new(),
+            is_one_connection: false,
         }
     }
 }
@@ -126,6 +129,22 @@ impl<'a> Catalog<'a> {
                 visibility,
                 ..kind
             });
+        }
+    }
+
+    /// Returns the part of the catalog that a connection's own rules can see.
+    pub fn of_connection(&self, name: &str) -> Self {
+        let prefix = resource::external(name, "");
+        let is_own = |target: &&Target<'a>| target.resource.starts_with(&prefix);
+        let later = self.existing.range(prefix.clone()..);
+        let existing = later.map(|(_, target)| target).take_while(is_own);
+        Self {
+            existing: existing
+                .map(|target| (target.resource.clone(), target.clone()))
+                .collect(),
+            possible: self.possible.iter().filter(is_own).cloned().collect(),
+            assumed: BTreeSet::new(),
+            is_one_connection: true,
         }
     }
 

@@ -164,7 +164,8 @@ impl<'a> Check<'a> {
     fn field_faults(&self, patterns: &[Pattern], matches: &[Match<'_>]) -> Vec<Fault> {
         let matches = Vec::from_iter(matches);
         // A lone `*` stands for no one shape of document, so only a near miss is a misspelling.
-        let covers_everything = patterns.iter().any(|pattern| pattern.as_str() == "*");
+        let covers_everything = !self.catalog.is_one_connection
+            && patterns.iter().any(|pattern| pattern.as_str() == "*");
         let mut faults = Vec::new();
         for (label, read) in &self.reads {
             let error = match UnknownField::find(read, &matches) {

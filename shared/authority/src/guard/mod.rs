@@ -4,6 +4,7 @@
 
 mod catalog;
 mod check;
+mod connection;
 mod fields;
 mod names;
 mod rule;
@@ -11,6 +12,7 @@ mod schema;
 mod strictest;
 
 pub use catalog::{Catalog, OperationOutline, Visibility};
+pub use connection::check_connection_rules;
 pub use rule::{Fault, Rule, ToolRequest};
 pub use strictest::{strictest_budgets, strictest_policies};
 

@@ -1,4 +1,4 @@
-//! The page that shows the budgets of every action and client.
+//! The page that shows the budgets of every connection, action and client.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use askama::Template;
 use axum::response::Response;
 use remit_authority::{Operation, resource};
 use remit_base::Result;
+use remit_connections::Connection;
 use remit_definitions::Client;
 use remit_definitions::action::{self, Action};
 use remit_engine::Viewer;
@@ -20,20 +21,42 @@ struct BudgetsPage {
     owners: Vec<BudgetOwner>,
 }
 
-/// An action or a client that has budgets.
+/// A connection, an action or a client that has budgets.
 struct BudgetOwner {
     name: String,
-    url: String,
+    /// The address of its page. A connection has none.
+    url: Option<String>,
     budgets: Vec<BudgetUsage>,
 }
 
-/// Shows the budgets of the actions and clients that the user may read.
+/// Shows the budgets of the connections, actions and clients that the user may read.
 pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
-    let mut owners = actions_with_budgets(&context.viewer).await?;
+    let mut owners = Vec::new();
+    if context.may_any(Operation::Select, resource::CONNECTION) {
+        owners.extend(connections_with_budgets(&context.viewer).await?);
+    }
+    owners.extend(actions_with_budgets(&context.viewer).await?);
     if context.may_any(Operation::Select, resource::CLIENT) {
         owners.extend(clients_with_budgets(&context.viewer).await?);
     }
     Ok(context.render("Budgets", &BudgetsPage { owners }).await)
+}
+
+async fn connections_with_budgets(viewer: &Viewer) -> Result<Vec<BudgetOwner>> {
+    let mut owners = Vec::new();
+    for version in viewer.live::<Connection>().await? {
+        let connection = &version.definition;
+        let budgets = &connection.budgets;
+        if budgets.is_empty() {
+            continue;
+        }
+        owners.push(BudgetOwner {
+            name: Connection::layer_name(&connection.name),
+            url: None,
+            budgets: BudgetUsage::load_all(viewer, &connection.principal(), budgets).await?,
+        });
+    }
+    Ok(owners)
 }
 
 async fn actions_with_budgets(viewer: &Viewer) -> Result<Vec<BudgetOwner>> {
@@ -46,7 +69,7 @@ async fn actions_with_budgets(viewer: &Viewer) -> Result<Vec<BudgetOwner>> {
         let name = action.name();
         owners.push(BudgetOwner {
             name: name.to_owned(),
-            url: urls::action(name),
+            url: Some(urls::action(name)),
             budgets: BudgetUsage::load_all(viewer, &action::principal(name), budgets).await?,
         });
     }
@@ -63,7 +86,7 @@ async fn clients_with_budgets(viewer: &Viewer) -> Result<Vec<BudgetOwner>> {
         let principal = client.name();
         owners.push(BudgetOwner {
             name: principal.to_owned(),
-            url: urls::client(principal),
+            url: Some(urls::client(principal)),
             budgets: BudgetUsage::load_all(viewer, principal, budgets).await?,
         });
     }

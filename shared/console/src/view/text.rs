@@ -56,6 +56,7 @@ pub fn status_class(status: &str) -> &'static str {
 pub fn describe_verdict(layer: &LayerVerdict) -> String {
     let policy = layer.policy.as_deref().unwrap_or_default();
     let verdict = match layer.verdict {
+        Verdict::Allowed if layer.policy.is_none() => "No policy restricts it".to_owned(),
         Verdict::Allowed => format!("Allowed by {policy}"),
         Verdict::Listed => "The caller lists it".to_owned(),
         Verdict::NeedsApproval => format!("Needs approval by {policy}"),

@@ -69,11 +69,14 @@ impl Application {
     pub(super) fn batch(&self) -> Batch<'_> {
         let mut batch = Batch {
             deleted: &self.delete,
+            other_parts: self.other_parts.iter().map(Outline::head).collect(),
             ..Batch::default()
         };
         for definition in &self.definitions {
             if let Definition::Action(action) = definition {
                 batch.actions.insert(action.name(), action);
+            } else if let Definition::Client(client) = definition {
+                batch.clients.insert(client.name(), client);
             }
         }
         batch.assumed.extend(self.assumed_names());

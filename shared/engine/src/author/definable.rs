@@ -11,9 +11,11 @@ use remit_definitions::action::{Action, Kind, intent};
 use remit_identity::{Issuer, Token};
 use remit_ledger::Account;
 use remit_repository::Versioned;
+use remit_store::Key;
 use tokio::sync::OnceCell;
 
 use super::borrowing::SelfStartingCallers;
+use super::handover::FormerBudget;
 use super::outline::Outline;
 use super::rules::Rules;
 use super::{Author, tighten};
@@ -22,13 +24,17 @@ use super::{Author, tighten};
 #[derive(Default)]
 pub struct Batch<'a> {
     pub(super) actions: HashMap<&'a str, &'a Action>,
-
+    pub(super) clients: HashMap<&'a str, &'a Client>,
+    /// The heads of the definitions of an apply that takes several requests.
+    pub(super) other_parts: HashSet<Key>,
     /// The names of the actions that are deleted.
     pub(super) deleted: &'a [String],
     /// The names of the actions that are taken to exist.
     pub(super) assumed: HashSet<&'a str>,
     /// This is read on first use, and shared by all the actions of the batch.
     pub(super) self_starting_callers: OnceCell<SelfStartingCallers>,
+    /// This is read when a connection first gains a budget, and shared by all the connections.
+    pub(super) former_budgets: OnceCell<Vec<FormerBudget>>,
 }
 
 /// A versioned record whose state an [`Author`] can change.
@@ -76,6 +82,7 @@ pub trait Definable: Guarded {
         self,
         _current: Option<&Self>,
         _: &Author,
+        _: &Batch<'_>,
     ) -> impl Future<Output = Result<Self>> + Send {
         async { Ok(self) }
     }
@@ -101,7 +108,12 @@ impl Definable for Client {
         self.check()
     }
 
-    async fn following(self, current: Option<&Self>, author: &Author) -> Result<Self> {
+    async fn following(
+        self,
+        current: Option<&Self>,
+        author: &Author,
+        _: &Batch<'_>,
+    ) -> Result<Self> {
         let earlier = current.map_or(&[][..], |current| &current.budgets);
         Ok(Self {
             budgets: budgets_following(&self.budgets, earlier, author.viewer.now()).into(),
@@ -135,7 +147,16 @@ impl Definable for Connection {
         self.check()
     }
 
-    async fn following(self, _: Option<&Self>, author: &Author) -> Result<Self> {
+    async fn following(
+        mut self,
+        current: Option<&Self>,
+        author: &Author,
+        batch: &Batch<'_>,
+    ) -> Result<Self> {
+        self.budgets = author
+            .connection_budgets(&self, current, batch)
+            .await?
+            .into();
         if !self.has_unique_values() {
             return Ok(self);
         }
@@ -146,6 +167,14 @@ impl Definable for Connection {
 
     fn outline(&self) -> Option<Outline> {
         Some(Outline::of_connection(self))
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules::of_connection(self)
+    }
+
+    fn tightened_to(&self, next: &Self) -> Result<Self> {
+        Ok(tighten::connection(self, next))
     }
 }
 
@@ -172,11 +201,14 @@ impl Definable for Action {
         self.check()
     }
 
-    async fn following(self, current: Option<&Self>, author: &Author) -> Result<Self> {
-        let Some(current) = current else {
-            return Ok(self);
-        };
-        let budgets = budgets_following(self.budgets(), current.budgets(), author.viewer.now());
+    async fn following(
+        self,
+        current: Option<&Self>,
+        author: &Author,
+        _: &Batch<'_>,
+    ) -> Result<Self> {
+        let earlier = current.map_or(&[][..], Self::budgets);
+        let budgets = budgets_following(self.budgets(), earlier, author.viewer.now());
         Ok(self.with_budgets(budgets))
     }
 

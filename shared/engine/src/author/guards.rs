@@ -11,6 +11,7 @@ use remit_authority::Operation;
 use remit_authority::guard::{Catalog, Fault, Rule, Visibility};
 use remit_base::text::quote;
 use remit_base::{Error, Result};
+use remit_connections::Connection;
 use remit_definitions::Client;
 use remit_definitions::action::Action;
 use remit_repository::{Version, Versioned};
@@ -96,6 +97,10 @@ impl Author {
         let judge = Judge::new(self, survey, changes);
         let mut warned = Vec::new();
         let mut stored = HashSet::new();
+        for connection in &survey.connections {
+            warned.extend(judge.stored_definition("Connection", connection)?);
+            stored.insert(Connection::head(connection.name()));
+        }
         for action in &survey.actions {
             let kind = action.definition.kind().as_str();
             warned.extend(judge.stored_definition(kind, action)?);

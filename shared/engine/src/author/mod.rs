@@ -7,6 +7,7 @@ mod attempts;
 mod borrowing;
 mod definable;
 mod guards;
+mod handover;
 mod outline;
 mod rules;
 mod single;
@@ -96,7 +97,7 @@ impl Author {
         batch: &Batch<'_>,
     ) -> Result<PlannedVersion<T>> {
         let stored = current.map(|current| &current.definition);
-        let definition = definition.following(stored, self).await?;
+        let definition = definition.following(stored, self, batch).await?;
         definition.check()?;
         // Writing a definition never enables it, because whoever disabled it had a reason that the
         // file knows nothing about.

@@ -4,6 +4,7 @@ use remit_authority::guard::{Catalog, Fault, Rule, ToolRequest};
 use remit_authority::{Budget, Policy};
 use remit_base::Error;
 use remit_base::text::quote;
+use remit_connections::Connection;
 use remit_definitions::action::Action;
 
 /// The rules of one definition that are checked against other definitions.
@@ -12,6 +13,8 @@ pub struct Rules<'a> {
     /// Each rule, with the name by which an error cites it. A tool's `operation` cites itself.
     rules: Vec<(Option<String>, Rule<'a>)>,
     request: Option<ToolRequest<'a>>,
+    /// The connection that has the rules, if one does. They then see only its operations.
+    connection: Option<&'a str>,
 }
 
 impl<'a> Rules<'a> {
@@ -28,7 +31,14 @@ impl<'a> Rules<'a> {
         rules.retain(|(_, rule)| rule.is_checked());
         Self {
             rules,
-            request: None,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_connection(connection: &'a Connection) -> Self {
+        Self {
+            connection: Some(&connection.name),
+            ..Self::of_layer(&connection.policies, &connection.budgets)
         }
     }
 
@@ -61,7 +71,10 @@ impl<'a> Rules<'a> {
 
     /// Returns the faults that a rule has as one of these.
     pub(super) fn faults(&self, rule: Rule<'_>, catalog: &Catalog<'_>) -> Vec<Fault> {
-        rule.faults(catalog, self.request)
+        match self.connection {
+            Some(name) => rule.faults(&catalog.of_connection(name), None),
+            None => rule.faults(catalog, self.request),
+        }
     }
 }
 

@@ -25,6 +25,7 @@ pub(super) type Outlines<'a> = HashMap<Key, &'a Outline>;
 pub(super) struct Survey {
     pub actions: Vec<Arc<Version<Action>>>,
     pub clients: Vec<Arc<Version<Client>>>,
+    pub connections: Vec<Arc<Version<Connection>>>,
     live: Vec<Outline>,
     deleted: Vec<Outline>,
     /// The definitions that the author may not read.
@@ -44,6 +45,7 @@ impl Author {
         let mut survey = Survey {
             actions: actions.clone(),
             clients: clients.clone(),
+            connections: connections.clone(),
             live: Vec::new(),
             deleted: Vec::new(),
             hidden: HashSet::new(),

@@ -4,6 +4,7 @@
 
 use remit_authority::guard::{strictest_budgets, strictest_policies};
 use remit_base::{Error, Result};
+use remit_connections::Connection;
 use remit_definitions::Client;
 use remit_definitions::action::Action;
 use serde_json::json;
@@ -15,6 +16,14 @@ pub(super) fn client(old: &Client, new: &Client) -> Client {
         budgets: strictest_budgets(&old.budgets, &new.budgets).into(),
         ..old.clone()
     }
+}
+
+/// Returns the old connection, held to the new one's rules as well.
+pub(super) fn connection(old: &Connection, new: &Connection) -> Connection {
+    let mut tightened = old.clone();
+    tightened.policies = strictest_policies(&old.policies, &new.policies).into();
+    tightened.budgets = strictest_budgets(&old.budgets, &new.budgets).into();
+    tightened
 }
 
 /// Returns the old action, held to the new one's rules and lists as well.

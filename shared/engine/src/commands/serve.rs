@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt};
+use remit_authority::resource::Pattern;
 use remit_base::{Code, Error, Result, text};
+use remit_connections::Connection;
 use remit_definitions::action::{Action, CONTEXT_SERVER, Kind};
 use remit_journal::{EarlierRequest, McpRequest, Progress, ROOT, Snapshot};
 use remit_repository::Version;
@@ -115,7 +117,8 @@ impl Engine {
             task.take_if(|task| task.progress.status().is_final());
         }
         let tools = findings.listed;
-        let may_wait = !is_context && may_wait(runner, &tools);
+        let may_wait =
+            !is_context && (may_wait(runner, &tools) || self.may_hold_reads_of(&tools).await);
         Ok(Some(ServerResponse {
             answer,
             server,
@@ -124,6 +127,27 @@ impl Engine {
             task,
             duplicated: runner.duplicated().cloned(),
         }))
+    }
+
+    /// Returns whether a connection's own policy could make one of the tools wait, though the tool
+    /// only reads. If that cannot be found out, it could.
+    async fn may_hold_reads_of(&self, tools: &[Arc<Version<Action>>]) -> bool {
+        let policies = tools.iter().flat_map(|tool| tool.definition.policies());
+        let patterns: Vec<&Pattern> = policies
+            .flat_map(|policy| &policy.resources)
+            .filter(|pattern| pattern.can_be_external())
+            .collect();
+        if patterns.is_empty() {
+            return false;
+        }
+        let Ok(connections) = self.storage().registry.all_to_check::<Connection>().await else {
+            return true;
+        };
+        connections
+            .iter()
+            .filter(|version| !version.is_deleted() && version.definition.may_hold_reads())
+            .flat_map(|version| version.definition.resources())
+            .any(|resource| patterns.iter().any(|pattern| pattern.covers(&resource)))
     }
 }
 

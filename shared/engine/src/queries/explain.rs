@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use remit_authority::{Access, Auth, Basis, Decision, Operation, Origin, resource};
+use remit_authority::{Access, Auth, Basis, Chain, Decision, Layer, Operation, Origin, resource};
 use remit_base::{Error, Result, limits};
+use remit_connections::Connection;
 use remit_definitions::action::{self, Action, Kind};
 use remit_identity::Authority;
 use remit_repository::{Version, Versioned};
@@ -43,7 +44,7 @@ pub struct Explanation {
 
 impl Viewer {
     /// Answers a question without running anything. The answer reveals policies, so it takes SELECT
-    /// on the client and on each action.
+    /// on the client, on each action, and on the operation's connection if that has rules.
     pub async fn explain(&self, question: Question) -> Result<Explanation> {
         let Question {
             principal,
@@ -80,7 +81,27 @@ impl Viewer {
         for action in &actions {
             authority.add_action(action.clone());
         }
-        Ok(self.decide_in_order(&authority, &actions, input.as_ref(), access))
+        let connection = self.connection_layer(&access).await?;
+        Ok(self.decide_in_order(&authority, &actions, input.as_ref(), access, connection))
+    }
+
+    /// Returns the layer of the connection that an access goes to, if that has rules.
+    async fn connection_layer(&self, access: &Access) -> Result<Option<Layer>> {
+        let Some((name, _)) = resource::operation_in(&access.resource) else {
+            return Ok(None);
+        };
+        let registry = &self.reader.storage.registry;
+        let found = registry.definition_to_use::<Connection>(name).await?;
+        let Some(version) = found.filter(|version| version.definition.has_rules()) else {
+            return Ok(None);
+        };
+        let definition = &version.definition;
+        self.require(&Connection::access(
+            Operation::Select,
+            name,
+            Some(definition),
+        ))?;
+        Ok(Some(definition.layer(version.number)))
     }
 
     /// Decides the call of each action and then the access itself, and stops at the first denial.
@@ -90,6 +111,7 @@ impl Viewer {
         actions: &[Arc<Version<Action>>],
         input: Option<&Value>,
         access: Access,
+        connection: Option<Layer>,
     ) -> Explanation {
         let mut decisions = Vec::new();
         let mut first_hold = None;
@@ -127,7 +149,9 @@ impl Viewer {
                 refusal: first_hold,
             };
         }
-        let chain = authority.chain(&stack);
+        let chain = connection
+            .into_iter()
+            .fold(authority.chain(&stack), Chain::with);
         let decision = chain.decide(&access, Basis::Policy, self.now()).decision;
         first_hold = first_hold.or(decision.approval_error(&access));
         let refusal = decision.denial(&access).or(first_hold);

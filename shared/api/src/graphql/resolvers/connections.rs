@@ -10,8 +10,10 @@ use remit_connections::Connection as StoredConnection;
 use remit_repository::{State, Version};
 use serde_json::json;
 
+use crate::graphql::common::budget::Budget;
 use crate::graphql::common::json::Json;
 use crate::graphql::common::pagination::{Connection, page_cost};
+use crate::graphql::common::policy::Policy;
 use crate::graphql::common::state::{author, caller, engine, request_state, viewer};
 use crate::graphql::common::versioned::{Revision, list_definitions};
 
@@ -85,6 +87,10 @@ struct Upstream {
     url: String,
     #[graphql(flatten)]
     revision: Revision,
+    /// The policies that hold on every route to the connection.
+    policies: Vec<Policy>,
+    #[graphql(skip)]
+    principal: String,
     #[graphql(skip)]
     stored: Arc<Version<StoredConnection>>,
 }
@@ -95,6 +101,13 @@ impl From<Arc<Version<StoredConnection>>> for Upstream {
             name: stored.name().to_owned(),
             url: stored.definition.url.clone(),
             revision: Revision::from(stored.as_ref()),
+            policies: stored
+                .definition
+                .policies
+                .iter()
+                .map(Policy::from)
+                .collect(),
+            principal: stored.definition.principal(),
             stored,
         }
     }
@@ -102,6 +115,11 @@ impl From<Arc<Version<StoredConnection>>> for Upstream {
 
 #[ComplexObject]
 impl Upstream {
+    /// The budgets that hold on every route to the connection.
+    async fn budgets(&self) -> Vec<Budget<'_>> {
+        Budget::list(&self.principal, &self.stored.definition.budgets)
+    }
+
     /// The connection as it is written in a definition file. It holds only the names of secrets.
     async fn definition(&self, ctx: &Context<'_>) -> Result<Option<Json>> {
         let definition = json!(self.stored.definition);

@@ -80,7 +80,10 @@ impl<'a> Backtest<'a> {
             return Ok(result);
         }
 
-        let chain = authority.chain(&recorded.stack);
+        let mut chain = authority.chain(&recorded.stack);
+        if let Some(connection) = self.definitions.connection_of(recorded).await? {
+            chain = chain.with(connection.definition.layer(connection.number));
+        }
         apply_policies(&authority, &chain, recorded, server_flags, &mut result);
 
         let would_reach_budgets =

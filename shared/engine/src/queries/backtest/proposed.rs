@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use remit_authority::{Budget, Layer, Verdict};
+use remit_authority::{Budget, Layer, Verdict, resource};
 use remit_base::Result;
 use remit_connections::Connection;
 use remit_definitions::Client;
@@ -58,7 +58,7 @@ impl<'a> ProposedDefinitions<'a> {
             let layer = self.layer_of(adopter).await?;
             // An adopter's layer applies only to the steps after they took the work on, and the
             // recorded decisions of those steps name it.
-            let mut later_layers = step.decision.layers.iter().skip(1);
+            let mut later_layers = recorded.principal_verdicts().skip(1);
             if later_layers.any(|verdict| verdict.layer == layer.name) {
                 authority.add_adopter(&Authority::of(adopter, header.origin, layer, step.at));
             }
@@ -66,8 +66,39 @@ impl<'a> ProposedDefinitions<'a> {
         Ok(authority)
     }
 
+    /// Returns the connection that the step would go through, if it is a request to one.
+    pub async fn connection_of(
+        &mut self,
+        recorded: &RecordedStep<'_>,
+    ) -> Result<Option<Arc<Version<Connection>>>> {
+        match resource::operation_in(&recorded.step.resource) {
+            Some((name, _)) => self.connections.get(name).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Whether the step's connection would have other budgets than it had then.
+    async fn has_new_connection_budgets(&mut self, recorded: &RecordedStep<'_>) -> Result<bool> {
+        let Some(proposed) = self.connection_of(recorded).await? else {
+            return Ok(false);
+        };
+        // A connection that had no rules left no verdict.
+        let Some(verdict) = recorded.connection_verdicts().next() else {
+            return Ok(!proposed.definition.budgets.is_empty());
+        };
+        self.connections
+            .budgets_differ(proposed.name(), verdict.version, |connection| {
+                &connection.budgets
+            })
+            .await
+    }
+
     /// Whether any layer that decided the step would have other budgets than it had then.
-    pub async fn has_new_budgets(&self, recorded: &RecordedStep<'_>) -> Result<bool> {
+    pub async fn has_new_budgets(&mut self, recorded: &RecordedStep<'_>) -> Result<bool> {
+        if self.has_new_connection_budgets(recorded).await? {
+            return Ok(true);
+        }
+
         // A client and an action can share a name, so their layers are told apart by position. The
         // actions' layers follow the caller's, if there is a caller.
         let has_caller = recorded.execution.header().has_caller();
@@ -75,7 +106,7 @@ impl<'a> ProposedDefinitions<'a> {
         let action_positions = first_action..first_action + recorded.stack.len();
 
         // A layer has a verdict for each of its policies that asked for approval.
-        let mut verdicts: Vec<_> = recorded.step.decision.layers.iter().collect();
+        let mut verdicts: Vec<_> = recorded.principal_verdicts().collect();
         verdicts.dedup_by(|next, previous| {
             let are_flags = [next.verdict, previous.verdict] == [Verdict::NeedsApproval; 2];
             are_flags && next.layer == previous.layer

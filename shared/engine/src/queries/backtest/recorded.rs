@@ -2,6 +2,7 @@
 
 use remit_authority::{Access, LayerVerdict, Operation, resource};
 use remit_base::Code;
+use remit_connections::Connection;
 use remit_definitions::action::CONTEXT_SERVER;
 use remit_journal::{Execution, Outcome, ReviewStatus, Starter, Step};
 
@@ -58,6 +59,21 @@ impl<'a> RecordedStep<'a> {
             }
         }
         steps
+    }
+
+    /// Returns the recorded verdicts of the clients and the actions in the step's chain.
+    pub fn principal_verdicts(&self) -> impl Iterator<Item = &LayerVerdict> {
+        let layers = &self.step.decision.layers;
+        let count = layers.len() - self.connection_verdicts().count();
+        layers.iter().take(count)
+    }
+
+    /// Returns the recorded verdicts of the step's connection, whose layer comes last.
+    pub fn connection_verdicts(&self) -> impl Iterator<Item = &LayerVerdict> {
+        let layer = resource::operation_in(&self.step.resource)
+            .map(|(name, _)| Connection::layer_name(name));
+        let from_last = self.step.decision.layers.iter().rev();
+        from_last.take_while(move |verdict| Some(&verdict.layer) == layer.as_ref())
     }
 
     /// Whether the step was denied.
