@@ -14,6 +14,7 @@ mod budgets;
 mod cancel_and_rerun;
 mod chain;
 mod command_line;
+mod connection_rules;
 mod connections;
 mod console_access;
 mod console_pages;
