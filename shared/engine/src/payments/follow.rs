@@ -16,7 +16,7 @@ impl Engine {
         if let Some(case) = self.catch_up(id).await?
             && case.next_lookup().is_some_and(|time| time <= self.now())
         {
-            self.look_up(case, None).await?;
+            Box::pin(self.look_up(case, None)).await?;
         }
         Ok(())
     }
@@ -51,8 +51,7 @@ impl Engine {
                 self.apply_kept_answers(&mut case, &object);
             } else if let Some((judgement, answer)) = case.answer_for_open_step(&object) {
                 // Whether or not this lands, the next round finds out how the step stands.
-                self.settle_step(&case, judgement, &answer, Vec::new())
-                    .await?;
+                Box::pin(self.settle_step(&case, judgement, &answer, Vec::new())).await?;
                 tokio::time::sleep(delays.next().unwrap_or_default()).await;
                 continue;
             }

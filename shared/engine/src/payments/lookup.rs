@@ -103,7 +103,7 @@ impl Engine {
             provider_time: None,
         };
         if case.payment.is_open {
-            return self.settle_step(case, judgement, &answer, record).await;
+            return Box::pin(self.settle_step(case, judgement, &answer, record)).await;
         }
         case.apply(judgement, answer, self.now());
         self.save(case, record).await

@@ -24,8 +24,7 @@ impl Engine {
     ) -> Result<(Payment, Lookup)> {
         let viewer = self.reader.viewer(caller).await?;
         self.case_to_decide(&viewer, id).await?;
-        let case = self
-            .catch_up(id)
+        let case = Box::pin(self.catch_up(id))
             .await?
             .ok_or_else(|| no_sent_payment(id))?;
         if case.write.lookup().is_none() {
@@ -49,7 +48,7 @@ impl Engine {
             );
             return Err(Error::new(Code::InvalidRequest, message));
         }
-        let looking = self.look_up(case, Some(&caller.credential.subject));
+        let looking = Box::pin(self.look_up(case, Some(&caller.credential.subject)));
         let lookup = viewer
             .in_time(looking)
             .await??
@@ -146,8 +145,7 @@ impl Engine {
         let received = self.now();
         let mut delays = retry_delays();
         while self.now() < received + limits::COMMIT_TIME {
-            let mut case = self
-                .catch_up(id)
+            let mut case = Box::pin(self.catch_up(id))
                 .await?
                 .ok_or_else(|| no_sent_payment(id))?;
             check(&case)?;

@@ -49,9 +49,7 @@ impl Engine {
         let note = note.as_deref().map(mask_card_numbers);
         if approval.is_late {
             let subject = &caller.credential.subject;
-            return self
-                .reconcile_late(approval, subject, &decision, note)
-                .await;
+            return Box::pin(self.reconcile_late(approval, subject, &decision, note)).await;
         }
         let signed = SignedDecision {
             decision,
@@ -60,7 +58,7 @@ impl Engine {
             viewer: &viewer,
             at: self.now(),
         };
-        self.append_decision(&approval, &signed).await
+        Box::pin(self.append_decision(&approval, &signed)).await
     }
 
     /// Appends the decision, and reads the journal again until it is there or another one is.
