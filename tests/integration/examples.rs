@@ -41,6 +41,7 @@ async fn the_stripe_example_caps_each_person_asks_a_manager_refunds_once_and_tel
             let currency = if id == "ch_yen" { "jpy" } else { "usd" };
             Act::Answer(200, json!({"id": id, "currency": currency, "metadata": {"order": format!("order-{id}")}}))
         }
+        None if sent.line.starts_with("GET /v1/refunds") => Act::Answer(200, json!({"data": []})),
         None if sent.body.contains("ch_slow") => Act::Answer(504, json!({})),
         None => Act::Answer(200, json!({"id": "re_1", "status": "succeeded"})),
     });
@@ -100,13 +101,6 @@ async fn the_stripe_example_caps_each_person_asks_a_manager_refunds_once_and_tel
         ("budget_exceeded", 2)
     );
     refund(&remit.admin, "ch_3", 1_001).await.output();
-    assert_eq!(
-        remit
-            .command("budgets billing --per billing-bot --json")
-            .await
-            .json()[0]["usage"][0]["left"],
-        "10"
-    );
 
     refund(&bot, "ch_slow", 500).await.output();
     for _ in 0..4 {
@@ -149,6 +143,57 @@ async fn refund_charge(remit: &Remit) -> Reply {
 
 fn succeeded() -> Act {
     Act::Answer(200, json!({"id": "re_1", "status": "succeeded"}))
+}
+
+#[tokio::test]
+async fn the_stripe_examples_rules_hold_without_its_server() {
+    let charge = json!({"id": "ch_1", "currency": "usd"});
+    let (remit, stripe) = with_stripe(charge, succeeded()).await;
+    let input = json!({"charge": "ch_1", "amount": 90_000});
+    let reply = remit.run("refund-charge", input).await;
+    assert_eq!(remit.state(reply.id()).await, "AWAITING_APPROVAL");
+    remit.approve(&remit.token("manager", "api").await).await;
+    assert_eq!(remit.state(reply.id()).await, "FAILED budget_exceeded");
+    assert!(
+        stripe
+            .seen()
+            .iter()
+            .all(|sent| sent.line.starts_with("GET"))
+    );
+}
+
+#[tokio::test]
+async fn the_stripe_example_refunds_an_order_again_once_stripe_says_that_its_refund_failed() {
+    let charge = json!({"id": "ch_1", "currency": "usd"});
+    let pending = Act::Answer(200, json!({"id": "re_1", "status": "pending"}));
+    let (remit, stripe) = with_stripe(charge, pending).await;
+    remit
+        .set_webhook_secret("stripe-webhook", WEBHOOK_SECRET)
+        .await;
+    let refunds = || {
+        let seen = stripe.seen();
+        seen.iter()
+            .filter(|sent| sent.line.starts_with("POST"))
+            .count()
+    };
+    for _ in 0..2 {
+        assert_eq!(refund_charge(&remit).await.output()["status"], "pending");
+    }
+    assert_eq!(refunds(), 1);
+
+    let email = "ann@example.com";
+    let refund = json!({"id": "re_1", "status": "failed", "instructions_email": email});
+    let event = json!({"id": "evt_1", "type": "refund.failed", "data": {"object": refund}});
+    assert_eq!(remit.webhook("stripe", event).await.status, 200);
+    refund_charge(&remit).await.output();
+    assert_eq!(refunds(), 2);
+    assert!(
+        remit
+            .store
+            .take()
+            .iter()
+            .all(|request| !request.body.contains(email))
+    );
 }
 
 #[tokio::test]

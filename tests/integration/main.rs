@@ -63,3 +63,4 @@ mod throttling;
 mod tokens;
 mod triggers;
 mod upstream_answers;
+mod webhooks;

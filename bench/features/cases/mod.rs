@@ -6,6 +6,7 @@ mod definitions;
 mod inputs;
 mod oversight;
 mod record;
+mod webhooks;
 mod work;
 
 use futures::future::LocalBoxFuture;
@@ -68,6 +69,7 @@ pub const CASES: &[Case] = &[
     case!("batch", 45, "starts", work::batch),
     case!("events", 20, "events", work::events),
     case!("listeners", 10, "triggers", work::listeners),
+    case!("webhooks", 30, "payments", webhooks::settle),
     case!("repeat", 20, "payments", work::repeat),
     case!("rerun", 45, "payments", work::rerun_script),
     case!("rerun-batch", 30, "starts", work::rerun_batch),

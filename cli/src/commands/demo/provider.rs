@@ -18,7 +18,7 @@ use super::narration::{heading, unexpected_outcome};
 use crate::api::Api;
 use crate::api::types::{ApprovalStatus, Scope, Status};
 use crate::commands::approvals::{self, Decision, Reconciliation};
-use crate::commands::{apply, budgets, secret};
+use crate::commands::{apply, secret};
 use crate::definitions;
 use crate::files::error_at;
 use crate::print::{Format, as_json, outln};
@@ -52,12 +52,6 @@ pub async fn run(api: &Api, scratch: &Path) -> Result<()> {
 
     heading("7. The next one, of 90.00, does not fit what is left of the day's budget.");
     refund(&agent, "ch_lamp", 9_000, Code::BudgetExceeded.as_str()).await?;
-    let arguments = budgets::Arguments {
-        name: "billing".into(),
-        client: false,
-        per: Some("billing-bot".into()),
-    };
-    budgets::run(api, arguments, Format::Text).await?;
 
     heading(
         "8. The provider answers 504 to a refund of 30.00. Nothing tries again: a person looks, \
@@ -92,9 +86,11 @@ async fn start_stand_in() -> Result<String> {
         };
         (status, Json(json!({"id": "re_1", "status": "succeeded"})))
     };
+    // A lookup finds nothing here, which proves nothing, so the refund stays with a person.
+    let list_refunds = async || Json(json!({"data": []}));
     let routes = axum::Router::new()
         .route("/v1/charges/{id}", get(get_charge))
-        .route("/v1/refunds", post(create_refund));
+        .route("/v1/refunds", post(create_refund).get(list_refunds));
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         .await
         .map_err(Error::internal)?;

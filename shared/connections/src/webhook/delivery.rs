@@ -8,9 +8,10 @@ use remit_base::{Code, Error, Result, Time, json, limits};
 use reqwest::header::{AUTHORIZATION, COOKIE, HeaderMap, PROXY_AUTHORIZATION};
 use serde_json::{Map, Value};
 
+use super::redaction::RedactedFields;
 use super::signature::header_value;
 use super::{Webhook, body};
-use crate::{Redactor, Secrets, keep};
+use crate::{Connection, Redactor, Secrets, keep};
 
 /// A shorter secret would be found in a body by chance, and redacting it would damage the event.
 const SHORTEST_REDACTED_SECRET: usize = 12;
@@ -48,15 +49,15 @@ pub fn unverified(connection: Option<&str>, reason: &str) -> Error {
 }
 
 impl Webhook {
-    /// Verifies a request to the webhook of the named connection, and returns its event.
+    /// Verifies a request to the webhook of this connection, and returns its event.
     pub async fn open(
         &self,
-        connection: &str,
+        connection: &Connection,
         delivery: Delivery<'_>,
         secrets: &dyn Secrets,
         now: Time,
     ) -> Result<ProviderEvent> {
-        let refuse = |reason| unverified(Some(connection), reason);
+        let refuse = |reason| unverified(Some(&connection.name), reason);
         let Some(signature) = self.verify.signature(delivery.headers) else {
             return Err(refuse("its signature is missing or malformed"));
         };
@@ -81,10 +82,15 @@ impl Webhook {
         if secret.len() >= SHORTEST_REDACTED_SECRET {
             redactor.add(secret)?;
         }
-        self.read(delivery, &redactor)
+        self.read(delivery, &redactor, &self.redacted_fields(connection))
     }
 
-    fn read(&self, delivery: Delivery<'_>, redactor: &Redactor) -> Result<ProviderEvent> {
+    fn read(
+        &self,
+        delivery: Delivery<'_>,
+        redactor: &Redactor,
+        redacted: &RedactedFields,
+    ) -> Result<ProviderEvent> {
         let whole = body::parse(delivery.body);
         let headers = redactor.clean(visible_headers(delivery.headers), &[]);
         let id_header = self.verify.id_header();
@@ -107,7 +113,7 @@ impl Webhook {
         } else {
             keep::select(whole, &self.keep)
         };
-        let body = redactor.clean(kept, &self.redact);
+        let body = redactor.clean(kept, &redacted.at_once);
         let name = evaluate("event", &self.event, &body, &headers)?;
         let object = self
             .object
@@ -118,14 +124,15 @@ impl Webhook {
             name: label("event", name)?,
             object: object.filter(|object| !object.is_null()),
             time: time.as_ref().and_then(time_in),
-            body,
+            body: Redactor::default().clean(body, &redacted.after_reading),
         })
     }
 }
 
 /// Makes the error for a webhook that lacks its secret. It is an outage, so that the provider tries
 /// again.
-fn not_ready(connection: &str, secret: &str, reason: &str) -> Error {
+fn not_ready(connection: &Connection, secret: &str, reason: &str) -> Error {
+    let connection = &connection.name;
     tracing::error!(connection, secret, reason, "a webhook's secret is unusable");
     Error::new(Code::Unavailable, "the webhook's secret cannot be used")
         .hint("Set it with `remit secret set`. Remit's log says more.")

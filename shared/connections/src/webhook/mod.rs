@@ -5,10 +5,12 @@
 //! | `mod.rs` | The settings, and their checks |
 //! | `signature.rs` | The schemes by which providers sign a request |
 //! | `body.rs` | Parsing a body that it is too late to refuse |
+//! | `redaction.rs` | Which fields of a body are redacted |
 //! | `delivery.rs` | Verifying one request, and reading its event out of it |
 
 mod body;
 mod delivery;
+mod redaction;
 mod signature;
 
 pub use delivery::{Delivery, ProviderEvent, unverified};

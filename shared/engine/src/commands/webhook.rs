@@ -48,7 +48,9 @@ impl Engine {
 
         let taking = async {
             let secrets = &*self.connections.secrets;
-            let sent = webhook.open(name, delivery, secrets, self.now()).await?;
+            let sent = webhook
+                .open(connection, delivery, secrets, self.now())
+                .await?;
             self.store_webhook(connection, sent).await
         };
         let (event, is_new) = taking.await.inspect_err(|error| {
