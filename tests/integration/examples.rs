@@ -151,7 +151,7 @@ async fn the_stripe_examples_rules_hold_without_its_server() {
     let (remit, stripe) = with_stripe(charge, succeeded()).await;
     let input = json!({"charge": "ch_1", "amount": 90_000});
     let reply = remit.run("refund-charge", input).await;
-    assert_eq!(remit.state(reply.id()).await, "AWAITING_APPROVAL");
+    assert_eq!(reply.body["status"], "AWAITING_APPROVAL");
     remit.approve(&remit.token("manager", "api").await).await;
     assert_eq!(remit.state(reply.id()).await, "FAILED budget_exceeded");
     assert!(
