@@ -66,3 +66,4 @@ mod throttling;
 mod tokens;
 mod triggers;
 mod upstream_answers;
+mod webhooks;
