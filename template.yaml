@@ -168,6 +168,12 @@ Resources:
                    "approval#*", "budget#*", "unique#*", "waiting#*", "memory#*", "session#*", "signal#*", "proposal#*",
                    "reruns#*", "deployment#*", "payment#*", "provider#*", "lookup#*", "totals#*", "migration#*"]
           - Effect: Allow
+            Action: ["dynamodb:BatchWriteItem"]
+            Resource: !GetAtt Table.Arn
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["totals#*"]
+          - Effect: Allow
             Action: ["sqs:SendMessage"]
             Resource: !GetAtt Queue.Arn
           - Effect: Allow

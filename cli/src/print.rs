@@ -92,24 +92,43 @@ pub fn columns<const COLUMNS: usize>(
     indent: &str,
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) {
-    // Escaping makes a cell longer, so it comes before measuring.
-    let rows: Vec<[String; COLUMNS]> = rows
-        .into_iter()
-        .map(|row| row.map(|cell| escape(&cell)))
-        .collect();
-    let mut widths = [0; COLUMNS];
-    for row in &rows {
-        for (width, cell) in widths.iter_mut().zip(row) {
-            *width = cell.chars().count().max(*width);
-        }
+    for line in Table::default().lines(rows) {
+        outln!("{indent}{line}");
     }
-    for row in rows {
-        let padded: String = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell:width$}  "))
+}
+
+/// Aligned columns whose rows can come a few at a time. A column widens when it has to.
+#[derive(Default)]
+pub struct Table {
+    widths: Vec<usize>,
+}
+
+impl Table {
+    /// Returns a line for each of the next rows, escaped and without trailing spaces.
+    pub fn lines(
+        &mut self,
+        rows: impl IntoIterator<Item = impl IntoIterator<Item = String>>,
+    ) -> Vec<String> {
+        // Escaping makes a cell longer, so it comes before measuring.
+        let rows: Vec<Vec<String>> = rows
+            .into_iter()
+            .map(|row| row.into_iter().map(|cell| escape(&cell)).collect())
             .collect();
-        outln!("{indent}{padded}");
+        for row in &rows {
+            self.widths.resize(self.widths.len().max(row.len()), 0);
+            for (width, cell) in self.widths.iter_mut().zip(row) {
+                // Formatting panics at a greater width than this.
+                *width = cell.chars().count().clamp(*width, u16::MAX.into());
+            }
+        }
+        let pad = |row: &Vec<String>| {
+            let cells = row.iter().zip(&self.widths);
+            let padded: String = cells
+                .map(|(cell, &width)| format!("{cell:width$}  "))
+                .collect();
+            padded.trim_end().to_owned()
+        };
+        rows.iter().map(pad).collect()
     }
 }
 

@@ -79,6 +79,7 @@ const DOOR_CASES: &[(&str, &str)] = &[
     ("Query.preferences", "preferences { values }"),
     ("Query.payment", "payment(id: $ID) { amount }"),
     ("Query.payments", "payments { nodes { amount } }"),
+    ("Query.report", "report { totals { amount } }"),
     ("Query.pauses", "pauses { reason }"),
     ("Query.pauseHistory", "pauseHistory { nodes { reason } }"),
     ("Query.inFlight", "inFlight { nodes { amount } }"),

@@ -66,6 +66,11 @@ fn roles(remit: &Remit) -> Vec<&'static str> {
                     .unwrap_or_default(),
             );
         }
+        if let Some(deletions) = body["RequestItems"]["remit"].as_array() {
+            let keys = deletions.iter().map(|each| &each["DeleteRequest"]["Key"]);
+            let partitions = keys.map(|key| key["pk"]["S"].as_str().unwrap());
+            actions.insert(request.operation.clone(), partitions.collect());
+        }
         actions.iter().all(|(action, partitions)| {
             allows(
                 &resources,

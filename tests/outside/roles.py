@@ -22,6 +22,8 @@ def actions_of(target: str, request: dict[str, Any]) -> dict[str, set[str]]:
     """Returns the request's actions as IAM names them, each with the partition keys of the items that it writes."""
     service, operation = target.split(".")
     writes = [(f"{kind}Item", body) for write in request.get("TransactItems", []) for kind, body in write.items()]
+    if operation == "BatchWriteItem":
+        writes = [(operation, write["DeleteRequest"]) for table in request["RequestItems"].values() for write in table]
     actions: dict[str, set[str]] = {}
     for name, body in writes or [(operation, request)]:
         partitions = actions.setdefault(f"{SERVICES[service]}:{name.removesuffix('Batch')}", set())

@@ -5,6 +5,7 @@ mod agents;
 mod definitions;
 mod inputs;
 mod oversight;
+mod payments;
 mod record;
 mod work;
 
@@ -54,6 +55,18 @@ pub const CASES: &[Case] = &[
     case!("control-bytes", 90, "KB", record::control_bytes),
     case!("filters", 200, "executions", record::filters),
     case!("searches", 20, "searches", record::searches),
+    case!(
+        "report",
+        10_000,
+        "payments in a month",
+        payments::over_a_month
+    ),
+    case!(
+        "report-burst",
+        10_000,
+        "payments in 3 minutes",
+        payments::in_a_burst
+    ),
     case!("one-of", 2, "levels", inputs::one_of).under_mib(100.0),
     case!("empty-rows", 33_000, "rows", inputs::empty_rows).under_mib(200.0),
     case!("objects", 3_000, "objects", inputs::objects),

@@ -72,8 +72,13 @@ convert_fragment! {
         error with convert_option,
         decision with convert_all,
         approval with convert_option,
-        reconciliation with convert_option
+        reconciliation with convert_option,
+        payment with convert_option
     }
+}
+
+convert_fragment! {
+    export_executions::PaymentOfStep from export_steps { payment_id, status, provider_id }
 }
 
 convert_fragment! {

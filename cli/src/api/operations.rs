@@ -26,7 +26,8 @@ macro_rules! operation {
                     extern_enums(
                         "ApprovalKind", "ApprovalStatus", "Change", "Operation", "Origin",
                         "ProposalStatus", "RerunFate", "Ruled", "Scope", "StarterKind", "State",
-                        "Status", "StepOutcome", "Verdict"
+                        "Status", "StepOutcome", "Verdict",
+                        "PaymentSource", "PaymentStatus", "ReportDimension"
                     )
                 )]
         pub struct $name;
@@ -126,6 +127,16 @@ paginated!(
     "graphql/backtest.graphql",
     backtest::Execution,
     |data| data.actions.backtest
+);
+
+// Payments.
+operation!(GetPayment, "graphql/get_payment.graphql");
+operation!(GetReport, "graphql/get_report.graphql");
+paginated!(
+    ListPayments,
+    "graphql/list_payments.graphql",
+    list_payments::Payment,
+    |data| data.payments
 );
 
 // Approvals and proposals.

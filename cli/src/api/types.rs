@@ -6,9 +6,10 @@ use std::fmt::{self, Display};
 use graphql_client::GraphQLQuery;
 pub use remit_authority::{Operation, Origin};
 use remit_base::Time;
-pub use remit_engine::{BacktestVerdict as Ruled, RerunFate};
+pub use remit_engine::{BacktestVerdict as Ruled, Dimension as ReportDimension, RerunFate};
 pub use remit_identity::Scope;
 pub use remit_journal::Status;
+pub use remit_payments::{PaymentStatus, Source as PaymentSource};
 pub use schema_enums::{
     ApprovalKind, ApprovalStatus, Change, ProposalStatus, StarterKind, State, StepOutcome, Verdict,
 };

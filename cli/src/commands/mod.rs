@@ -19,10 +19,12 @@ mod invoke;
 mod invoked;
 mod memory;
 mod pause;
+mod payments;
 mod period;
 mod preferences;
 mod proposals;
 mod replay;
+mod report;
 mod rerun;
 mod secret;
 mod sessions;
@@ -119,12 +121,16 @@ pub enum Command {
     Executions(executions::Arguments),
     /// Show an execution's call tree, with each step and decision
     Show { id: String },
+    /// List payments, newest first, or show one with its history
+    Payments(payments::Arguments),
+    /// Add up the payments that are settled or pending
+    Report(report::Arguments),
     /// Say whether a principal would be allowed an operation, and why
     Check(check::Arguments),
     /// List the recorded decisions that some definitions would change, and exit with 3 if there are
     /// any
     Backtest(backtest::Arguments),
-    /// Write executions with their steps, as JSON Lines or CSV
+    /// Write executions with their steps, or payments, as JSON Lines or CSV
     Export(export::Arguments),
     /// Print the first admin token of a deployed stack, using your AWS credentials
     Bootstrap(setup::BootstrapArguments),
@@ -162,6 +168,8 @@ pub async fn run(command: Command, data_folder: &Path, format: Format) -> Result
         Command::Publish(arguments) => invoke::publish(&api()?, arguments, format).await?,
         Command::Executions(arguments) => executions::run(&api()?, arguments, format).await?,
         Command::Show { id } => show::run(&api()?, &id, format).await?,
+        Command::Payments(arguments) => payments::run(&api()?, arguments, format).await?,
+        Command::Report(arguments) => report::run(&api()?, arguments, format).await?,
         Command::Export(arguments) => export::run(&api()?, arguments).await?,
 
         // These report a result, such as a failed execution, in their exit code.

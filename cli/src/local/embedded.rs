@@ -47,6 +47,7 @@ impl Embedded {
         let database = &self.database;
         let outcome = match operation {
             "BatchGetItem" => with_json(body, |request| database.batch_get_item(request)),
+            "BatchWriteItem" => with_json(body, |request| database.batch_write_item(request)),
             "Query" => with_json(body, |request| database.query(request)),
             "PutItem" => with_json(body, |request| database.put_item(request)),
             "CreateTable" => with_json(body, |request| database.create_table(request)),

@@ -12,6 +12,6 @@ mod trigger;
 
 pub use client::Client;
 pub use index::{ActionIndex, DueTimer};
-pub use schedule::Schedule;
+pub use schedule::{Schedule, parse_timezone};
 pub use timer::Timer;
 pub use trigger::Trigger;

@@ -99,7 +99,8 @@ fn parse_cron(cron: &str) -> Result<Cron> {
     })
 }
 
-fn parse_timezone(name: &str) -> Result<Tz> {
+/// Reads the IANA name of a time zone.
+pub fn parse_timezone(name: &str) -> Result<Tz> {
     name.parse().map_err(|_| {
         let error = invalid("timezone", name, "it is not an IANA time zone");
         match closest_match(name, TZ_VARIANTS.iter().map(|known| known.name())) {

@@ -42,6 +42,7 @@ pub use queries::{
     Backtest, BacktestResult, BacktestVerdict, ComparedStep, Difference, Explanation, InFlight,
     Question, SessionTurn, SortOrder, Viewer,
 };
+pub use queries::{Dimension, ReportRequest, Total, TotalKey};
 use remit_agents::Models;
 use remit_base::{Clock, Result, Time, limits};
 use remit_connections::{Connections, Secrets};

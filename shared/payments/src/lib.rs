@@ -28,6 +28,8 @@ mod search;
 mod store;
 mod totals;
 
+use std::sync::Arc;
+
 pub use follow_up::FollowUp;
 pub use id::PaymentId;
 pub use later::{LaterAnswer, Verdict};
@@ -39,17 +41,24 @@ use remit_base::Clock;
 use remit_store::Store;
 pub use search::{PaymentFilter, Search, Stretch};
 pub use store::{Replaces, StoredPayment};
+use totals::RollUpState;
+pub use totals::{Group, Span, Sum, Tally};
 
 /// The handle on stored payments.
 #[derive(Clone)]
 pub struct Payments {
     store: Store,
     clock: Clock,
+    roll_up: Arc<RollUpState>,
 }
 
 impl Payments {
     /// Makes a handle on the payments in a store.
     pub fn new(store: Store, clock: Clock) -> Self {
-        Self { store, clock }
+        Self {
+            store,
+            clock,
+            roll_up: Arc::default(),
+        }
     }
 }

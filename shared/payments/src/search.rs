@@ -1,6 +1,7 @@
 //! Finding payments in the order of their time. What is found must not be handed to a caller without
 //! a check.
 
+use chrono::TimeDelta;
 use futures::future::try_join_all;
 use remit_base::{Error, Result, Time, limits};
 use remit_repository::indexes::time_prefix;
@@ -82,7 +83,10 @@ impl Payments {
         }
         let mut range = Range {
             above: filter.from.map(time_prefix),
-            below: filter.to.map(time_prefix),
+            // A bound can be finer than the microsecond of a position.
+            below: (filter.to)
+                .and_then(|to| to.checked_add_signed(TimeDelta::nanoseconds(999)))
+                .map(time_prefix),
             descending,
         };
         if let Some(after) = after {

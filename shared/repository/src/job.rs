@@ -31,6 +31,8 @@ pub enum Job {
     ExpireAnswer { provider: String, id: Uuid },
     /// Give the next executions of release 0.1.0 their payments.
     MigratePayments,
+    /// Add the payments that have been made or undone to their totals.
+    RollUpTotals,
 }
 
 impl Job {

@@ -6,6 +6,7 @@
 
 mod commit;
 mod deployment_key;
+mod discard;
 mod item;
 mod list;
 mod queue;

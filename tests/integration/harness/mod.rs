@@ -7,6 +7,7 @@ mod model;
 mod payments;
 mod queue;
 mod seam;
+mod seeding;
 mod upstream;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use remit_identity::administrator;
 use remit_sandbox::Sandboxes;
 use remit_store::Store;
 pub use seam::{Seam, StoreRequest, store_error};
+pub use seeding::{change_to, seed, settled_payment};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 pub use upstream::*;

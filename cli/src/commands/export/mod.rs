@@ -1,4 +1,5 @@
-//! `remit export`, which writes the executions of a period with their steps, as JSON Lines or CSV.
+//! `remit export`, which writes the executions of a period with their steps, or its payments, as
+//! JSON Lines or CSV.
 
 mod reader;
 mod spreadsheet;
@@ -7,11 +8,15 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use reader::{ExecutionReader, ExportedExecution};
+use indicatif::ProgressBar;
+use reader::ExecutionReader;
 use remit_base::{Error, Result};
+use serde::Serialize;
 
-use super::period::{Bounds, Period, execution_counter};
+use super::payments;
+use super::period::{Bounds, Period, counter_of};
 use crate::api::Api;
+use crate::api::operations::{ListPayments, list_payments};
 use crate::files::{self, error_at};
 use crate::print;
 
@@ -20,6 +25,9 @@ use crate::print;
 pub struct Arguments {
     #[command(flatten)]
     period: Period,
+    /// Write the payments of the period, in place of its executions
+    #[arg(long)]
+    payments: bool,
     /// [default: csv for an --output that ends in .csv, or else jsonl]
     #[arg(long)]
     format: Option<FileFormat>,
@@ -30,9 +38,9 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum FileFormat {
-    /// One execution to a line, with its steps
+    /// One execution to a line with its steps, or one payment
     Jsonl,
-    /// One step to a row
+    /// One step to a row, or one payment
     Csv,
 }
 
@@ -43,11 +51,27 @@ impl FileFormat {
             _ => Self::Jsonl,
         }
     }
+}
 
-    fn write(self, out: &mut impl Write, execution: &ExportedExecution) -> io::Result<()> {
+/// What is to be exported, and how.
+#[derive(Clone, Copy)]
+struct Export {
+    records: Records,
+    bounds: Bounds,
+    format: FileFormat,
+}
+
+#[derive(Clone, Copy)]
+enum Records {
+    Executions,
+    Payments,
+}
+
+impl Records {
+    fn name(self) -> &'static str {
         match self {
-            Self::Jsonl => writeln!(out, "{}", serde_json::to_string(execution)?),
-            Self::Csv => spreadsheet::write_rows(out, execution),
+            Self::Executions => "executions",
+            Self::Payments => "payments",
         }
     }
 }
@@ -55,27 +79,29 @@ impl FileFormat {
 /// Runs `remit export`.
 pub async fn run(api: &Api, arguments: Arguments) -> Result<()> {
     let output = arguments.output.as_deref();
-    let format = arguments.format.unwrap_or(FileFormat::default_for(output));
-    let bounds = arguments.period.bounds()?;
+    let export = Export {
+        records: if arguments.payments {
+            Records::Payments
+        } else {
+            Records::Executions
+        },
+        bounds: arguments.period.bounds()?,
+        format: arguments.format.unwrap_or(FileFormat::default_for(output)),
+    };
     let count = match output {
-        Some(path) => export_to_file(api, bounds, format, path).await?,
+        Some(path) => export_to_file(api, export, path).await?,
         None => {
-            export(
-                api,
-                bounds,
-                format,
-                io::stdout().lock(),
-                Path::new("standard output"),
-            )
-            .await?
+            export
+                .write(api, io::stdout().lock(), Path::new("standard output"))
+                .await?
         }
     };
-    print::note(&format!("Exported {count} executions."));
+    print::note(&format!("Exported {count} {}.", export.records.name()));
     Ok(())
 }
 
 /// Exports to a temporary file and renames it, so that `path` never holds part of an export.
-async fn export_to_file(api: &Api, bounds: Bounds, format: FileFormat, path: &Path) -> Result<u64> {
+async fn export_to_file(api: &Api, export: Export, path: &Path) -> Result<u64> {
     // The rename would replace a symbolic link, a pipe or a device. So a link is followed, and the
     // other two are refused.
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -84,32 +110,83 @@ async fn export_to_file(api: &Api, bounds: Bounds, format: FileFormat, path: &Pa
         return Err(Error::invalid_input(message).hint("Redirect standard output to it instead."));
     }
     let file = files::temporary_file_beside(&path)?;
-    let count = export(api, bounds, format, file.as_file(), &path).await?;
+    let count = export.write(api, file.as_file(), &path).await?;
     files::persist(file, &path)?;
     Ok(count)
 }
 
-/// Writes the executions to `out`, and returns their number. Errors call `out` by `out_name`.
-async fn export(
-    api: &Api,
-    bounds: Bounds,
-    format: FileFormat,
-    out: impl Write,
-    out_name: &Path,
-) -> Result<u64> {
-    let mut out = BufWriter::new(out);
-    let counter = execution_counter()?;
-    if format == FileFormat::Csv {
-        spreadsheet::write_heading(&mut out).map_err(error_at(out_name))?;
+impl Export {
+    /// Writes the records to `out`, and returns their number. Errors call `out` by `out_name`.
+    async fn write(self, api: &Api, out: impl Write, out_name: &Path) -> Result<u64> {
+        let mut out = BufWriter::new(out);
+        let counter = counter_of(self.records.name())?;
+        match self.records {
+            Records::Executions => {
+                self.write_executions(api, &mut out, out_name, &counter)
+                    .await?
+            }
+            Records::Payments => {
+                self.write_payments(api, &mut out, out_name, &counter)
+                    .await?
+            }
+        }
+        out.flush().map_err(error_at(out_name))?;
+        Ok(counter.position())
     }
-    let mut reader = ExecutionReader::new(api, bounds);
-    while let Some(exported) = reader.next().await? {
-        counter.set_message(format!("up to {}", exported.execution.created));
-        counter.inc(1);
-        format
-            .write(&mut out, &exported)
-            .map_err(error_at(out_name))?;
+
+    async fn write_executions(
+        self,
+        api: &Api,
+        out: &mut impl Write,
+        out_name: &Path,
+        counter: &ProgressBar,
+    ) -> Result<()> {
+        if self.format == FileFormat::Csv {
+            spreadsheet::write_heading(out).map_err(error_at(out_name))?;
+        }
+        let mut reader = ExecutionReader::new(api, self.bounds);
+        while let Some(exported) = reader.next().await? {
+            counter.set_message(format!("up to {}", exported.execution.created));
+            counter.inc(1);
+            let written = match self.format {
+                FileFormat::Jsonl => write_line(out, &exported),
+                FileFormat::Csv => spreadsheet::write_rows(out, &exported),
+            };
+            written.map_err(error_at(out_name))?;
+        }
+        Ok(())
     }
-    out.flush().map_err(error_at(out_name))?;
-    Ok(counter.position())
+
+    async fn write_payments(
+        self,
+        api: &Api,
+        out: &mut impl Write,
+        out_name: &Path,
+        counter: &ProgressBar,
+    ) -> Result<()> {
+        if self.format == FileFormat::Csv {
+            spreadsheet::write_payment_heading(out).map_err(error_at(out_name))?;
+        }
+        let mut pages = api.pages::<ListPayments>(list_payments::Variables {
+            filter: Some(payments::made_within(self.bounds)),
+            sort: Some(list_payments::Sort::Asc),
+            ..Default::default()
+        });
+        while let Some(page) = pages.next().await? {
+            for payment in &page {
+                counter.set_message(format!("up to {}", payment.at));
+                counter.inc(1);
+                let written = match self.format {
+                    FileFormat::Jsonl => write_line(out, payment),
+                    FileFormat::Csv => spreadsheet::write_payment(out, payment),
+                };
+                written.map_err(error_at(out_name))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn write_line(out: &mut impl Write, record: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", serde_json::to_string(record)?)
 }

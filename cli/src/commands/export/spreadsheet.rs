@@ -1,4 +1,5 @@
-//! The CSV form of an export. It has one row for each step, and is safe to open in a spreadsheet.
+//! The CSV form of an export. It has one row for each step or payment, and is safe to open in a
+//! spreadsheet.
 
 use std::io::{self, Write};
 
@@ -6,6 +7,7 @@ use remit_base::text;
 
 use super::reader::ExportedExecution;
 use crate::api::operations::export_executions::{Execution, Step};
+use crate::api::operations::list_payments::Payment;
 use crate::print::{as_json, or_empty, plain};
 
 /// An Excel cell holds 32,767 characters. Excel spills the rest into new cells, and one of those
@@ -48,7 +50,7 @@ const EXECUTION_COLUMNS: [Column<Execution>; 15] = [
     }),
 ];
 
-const STEP_COLUMNS: [Column<Step>; 13] = [
+const STEP_COLUMNS: [Column<Step>; 16] = [
     ("step_at", |step| Some(step.at.to_string())),
     ("operation", |step| Some(step.operation.to_string())),
     ("resource", |step| Some(step.resource.clone())),
@@ -76,6 +78,34 @@ const STEP_COLUMNS: [Column<Step>; 13] = [
     }),
     ("decision", |step| Some(as_json(&step.decision))),
     ("document", |step| step.document.as_ref().map(plain)),
+    ("payment_id", |step| {
+        Some(step.payment.as_ref()?.payment_id.clone())
+    }),
+    ("payment_status", |step| {
+        Some(step.payment.as_ref()?.status.to_string())
+    }),
+    ("provider_id", |step| {
+        step.payment.as_ref()?.provider_id.clone()
+    }),
+];
+
+const PAYMENT_COLUMNS: [Column<Payment>; 16] = [
+    ("payment_id", |payment| Some(payment.payment_id.clone())),
+    ("at", |payment| Some(payment.at.to_string())),
+    ("status", |payment| Some(payment.status.to_string())),
+    ("amount", |payment| payment.amount.clone()),
+    ("currency", |payment| payment.currency.clone()),
+    ("system", |payment| Some(payment.system.clone())),
+    ("resource", |payment| Some(payment.resource.clone())),
+    ("subject", |payment| Some(payment.subject.clone())),
+    ("agent", |payment| payment.agent.clone()),
+    ("action", |payment| Some(payment.action.clone())),
+    ("summary", |payment| payment.summary.clone()),
+    ("references", |payment| Some(as_json(&payment.references))),
+    ("provider_id", |payment| payment.provider_id.clone()),
+    ("transaction_id", |payment| payment.transaction_id.clone()),
+    ("execution_id", |payment| Some(payment.execution_id.clone())),
+    ("history", |payment| Some(as_json(&payment.history))),
 ];
 
 fn document_field(step: &Step, name: &str) -> Option<String> {
@@ -101,6 +131,16 @@ pub fn write_rows(out: &mut impl Write, exported: &ExportedExecution) -> io::Res
         write_record(out, execution_cells.iter().chain(&step_cells))?;
     }
     Ok(())
+}
+
+/// Writes the row of column names for an export of payments.
+pub fn write_payment_heading(out: &mut impl Write) -> io::Result<()> {
+    write_record(out, PAYMENT_COLUMNS.iter().map(|(name, _)| name))
+}
+
+/// Writes a payment's row.
+pub fn write_payment(out: &mut impl Write, payment: &Payment) -> io::Result<()> {
+    write_record(out, cells(&PAYMENT_COLUMNS, payment).iter())
 }
 
 fn cells<T>(columns: &[Column<T>], source: &T) -> Vec<String> {

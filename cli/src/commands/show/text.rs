@@ -3,7 +3,7 @@
 use super::call_tree::{CallTree, Callee, TreeStep};
 use super::conversation::print_exchange;
 use crate::api::operations::get_execution::Execution;
-use crate::api::operations::list_steps::Review;
+use crate::api::operations::list_steps::{PaymentOfStep, Review};
 use crate::api::types::{Operation, StarterKind, Status};
 use crate::commands::describe::{awaits_person, print_decision, print_failure, starter};
 use crate::print::{as_json, brief, or_empty, outln, plain, timestamp};
@@ -194,6 +194,9 @@ fn print_step(indent: &str, TreeStep { step, callee }: &TreeStep) {
     if let Some(review) = &step.reconciliation {
         outln!("{indent}reconciliation {}", describe_review(review));
     }
+    if let Some(payment) = &step.payment {
+        print_payment(indent, payment);
+    }
 
     if let Some(Callee::Readable(tree)) = callee {
         print_tree(indent, tree);
@@ -203,6 +206,31 @@ fn print_step(indent: &str, TreeStep { step, callee }: &TreeStep) {
         outln!("{indent}result: {}", brief(result));
     } else {
         print_failure(indent, step.error.as_ref());
+    }
+}
+
+/// Prints how a step's payment stands now, and what has happened to it since it was made.
+fn print_payment(indent: &str, payment: &PaymentOfStep) {
+    let provider_id = payment.provider_id.as_ref();
+    let provider_id = or_empty(provider_id.map(|id| format!(", at the provider {id}")));
+    outln!(
+        "{indent}payment {} is {}{provider_id}",
+        payment.payment_id,
+        payment.status
+    );
+    let changes = payment.history.iter();
+    for change in changes
+        .skip_while(|change| !change.status.is_made())
+        .skip(1)
+    {
+        let source = change.source.as_str().to_lowercase();
+        let by = or_empty(change.by.as_ref().map(|by| format!(" {by}")));
+        let reason = or_empty(change.reason.as_ref().map(|reason| format!(": {reason}")));
+        let at = timestamp(change.at.time);
+        outln!(
+            "{indent}  since then {} at {at}, by {source}{by}{reason}",
+            change.status
+        );
     }
 }
 

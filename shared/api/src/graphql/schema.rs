@@ -8,7 +8,7 @@ use remit_engine::Engine;
 
 use super::resolvers::{
     actions, apply, approvals, auth, backtest, connections, events, executions, ledger, memory,
-    pauses, payments, preferences, proposals, sessions,
+    pauses, payments, preferences, proposals, report, sessions,
 };
 
 /// Returns the schema with queries and mutations.
@@ -42,6 +42,7 @@ pub struct Query(
     pauses::PauseQueries,
     payments::PaymentQueries,
     preferences::PreferenceQueries,
+    report::ReportQueries,
 );
 
 /// The fields of `Query` that only group other queries.

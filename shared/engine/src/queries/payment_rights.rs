@@ -39,7 +39,7 @@ impl<'a> PaymentRights<'a> {
     }
 
     /// Decides for every status that such an execution could have.
-    pub fn to_executions(&mut self, subject: &str, principal: &str, action: &str) -> Right {
+    pub fn for_executions(&mut self, subject: &str, principal: &str, action: &str) -> Right {
         let owner = [subject, principal, action].map(str::to_owned);
         *self.by_owner.entry(owner).or_insert_with(|| {
             let is_allowed = |status: &&Status| {
@@ -55,8 +55,8 @@ impl<'a> PaymentRights<'a> {
     }
 
     /// Returns what is known of the right to a payment without its journal.
-    pub fn to_payment(&mut self, payment: &Payment) -> Right {
-        self.to_executions(&payment.subject, &payment.principal, &payment.action)
+    pub fn for_payment(&mut self, payment: &Payment) -> Right {
+        self.for_executions(&payment.subject, &payment.principal, &payment.action)
     }
 
     /// Returns those of some payments that the caller may read.
@@ -64,7 +64,8 @@ impl<'a> PaymentRights<'a> {
         let mut undecided: HashMap<ExecutionId, HashSet<ExecutionId>> = HashMap::new();
         for payment in &payments {
             let id = payment.execution;
-            if self.to_payment(payment) == Right::ByStatus && !self.by_execution.contains_key(&id) {
+            if self.for_payment(payment) == Right::ByStatus && !self.by_execution.contains_key(&id)
+            {
                 undecided.entry(id.root()).or_default().insert(id);
             }
         }
@@ -76,7 +77,7 @@ impl<'a> PaymentRights<'a> {
             self.by_execution.extend(decided);
         }
 
-        payments.retain(|payment| match self.to_payment(payment) {
+        payments.retain(|payment| match self.for_payment(payment) {
             Right::Always => true,
             Right::Never => false,
             Right::ByStatus => self.by_execution.get(&payment.execution) == Some(&true),

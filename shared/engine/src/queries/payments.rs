@@ -29,12 +29,10 @@ impl Viewer {
     pub async fn payment(&self, id: PaymentId) -> Result<Option<Payment>> {
         self.require_payments().await?;
         let storage = &self.reader.storage;
-        let found = self.payment_batches.read(&storage.payments, id).await?;
-        // Only part of an id is in its key, so what is found can be another's.
-        let Some(payment) = found.filter(|payment| payment.id == id) else {
+        let Some(payment) = self.payment_batches.read(&storage.payments, id).await? else {
             return Ok(None);
         };
-        if PaymentRights::of(self).to_payment(&payment) == Right::ByStatus {
+        if PaymentRights::of(self).for_payment(&payment) == Right::ByStatus {
             return Ok(self.execution(payment.execution).await?.map(|_| payment));
         }
         let (subject, principal) = (&payment.subject, &payment.principal);

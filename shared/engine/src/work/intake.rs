@@ -55,7 +55,8 @@ impl Intake {
     }
 
     /// Wakes a worker for each due schedule, lapsed lease, waiting event, queued call tree and call
-    /// tree whose pause has been lifted. Returns how long the oldest has been due.
+    /// tree whose pause has been lifted, and one for any uncounted payments. Returns how long the
+    /// oldest job has been due.
     pub async fn sweep(&self) -> Result<Duration> {
         let now = self.storage.clock.now();
         let (due, resumed, migration) = futures::try_join!(
@@ -70,6 +71,9 @@ impl Intake {
             .chain(resumed)
             .chain(migration.map(|_| Job::MigratePayments));
         self.jobs.wake_unless_queued(jobs.collect()).await;
+        if self.storage.payments.is_roll_up_due().await? {
+            self.jobs.wake([Job::RollUpTotals]).await;
+        }
         Ok((now - oldest).to_std().unwrap_or_default())
     }
 

@@ -8,6 +8,7 @@ mod queued;
 mod resume;
 mod schedules;
 mod sessions;
+mod totals;
 mod triggers;
 
 use std::time::Duration;
@@ -98,6 +99,7 @@ impl Worker {
                     let stop_at = self.answer_by().min(self.engine.now() + MIGRATION_TIME);
                     self.engine.storage().migrate_payments(Some(stop_at)).await
                 }
+                Job::RollUpTotals => self.engine.roll_up_totals(self.answer_by()).await,
                 Job::Event(id) => self.engine.handle_event(id).await,
                 Job::Schedule { action, id } => self.engine.fire_schedule(&action, &id).await,
             }

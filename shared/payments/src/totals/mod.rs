@@ -1,50 +1,28 @@
 //! What payments add up to. No item is written by every call: the commit that makes or undoes a
-//! payment leaves an item of its own, and those are added to the totals in the background.
+//! payment leaves an uncounted change, and those are added to the totals in the background.
+//!
+//! The totals are kept in sheets, which never change. Each UTC day has an item that names its
+//! present sheets. A round of the roll-up writes new sheets, the days' items and a record of the
+//! changes that it absorbed, in one transaction. It deletes those changes afterwards, and the next
+//! round begins only when they are gone. So a reader can always tell whether a change that it has
+//! read is in the sheets that it has read, and never has to wait for a roll-up.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `uncounted.rs` | The changes that are not in the totals yet |
+//! | `tally.rs` | Exact sums in memory |
+//! | `sheets.rs`, `rounds.rs` | The totals and the roll-up's record, as they are stored |
+//! | `roll_up.rs` | Adding changes to the totals |
+//! | `report.rs` | Reading the totals of a span of time |
 
-use remit_base::{Result, Time};
-use remit_store::{Key, Write};
-use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
+mod report;
+mod roll_up;
+mod rounds;
+mod sheets;
+mod tally;
+mod uncounted;
 
-use crate::Payment;
-
-/// Part of the stored format: the uncounted changes are spread over exactly this many partitions.
-const SHARDS: usize = 8;
-
-/// A payment that has been made or undone, and is not in the totals yet.
-#[skip_serializing_none]
-#[derive(Serialize, Deserialize)]
-struct Uncounted {
-    at: Time,
-    subject: String,
-    principal: String,
-    agent: Option<String>,
-    action: String,
-    system: String,
-    currency: Option<String>,
-    amount: Option<String>,
-    /// Whether the payment is to be added. If not, it is to be taken out again.
-    made: bool,
-}
-
-/// Returns the write that has a payment added to the totals, or taken out, as its status now says.
-pub(crate) fn uncounted(payment: &Payment) -> Result<Write> {
-    let id = payment.id.to_string();
-    let shard = id.bytes().map(usize::from).sum::<usize>() % SHARDS;
-    let key = Key::new(
-        format!("totals#uncounted#{shard}"),
-        format!("{id}.{}", payment.history.len()),
-    );
-    let change = Uncounted {
-        at: payment.at,
-        subject: payment.subject.clone(),
-        principal: payment.principal.clone(),
-        agent: payment.details.agent.clone(),
-        action: payment.action.clone(),
-        system: payment.system().to_owned(),
-        currency: payment.details.currency.clone(),
-        amount: payment.details.amount.clone(),
-        made: payment.status.is_made(),
-    };
-    Write::put(key, &change)
-}
+pub use report::Span;
+pub(crate) use roll_up::RollUpState;
+pub use tally::{Group, Sum, Tally};
+pub(crate) use uncounted::uncounted;

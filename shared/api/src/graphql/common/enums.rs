@@ -275,3 +275,14 @@ pub enum PaymentSource {
     Webhook,
     Lookup,
 }
+
+/// What a report can be divided by, beside the system and the currency.
+#[derive(Enum, Clone, Copy, PartialEq, Eq)]
+#[graphql(remote = "remit_engine::Dimension")]
+pub enum ReportDimension {
+    Subject,
+    Agent,
+    Action,
+    Day,
+    Month,
+}

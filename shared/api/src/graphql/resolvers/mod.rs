@@ -18,4 +18,5 @@ pub mod pauses;
 pub mod payments;
 pub mod preferences;
 pub mod proposals;
+pub mod report;
 pub mod sessions;
