@@ -465,3 +465,66 @@ async fn a_bad_request_for_payments_names_its_fault() {
     assert_eq!(remit.command("payments").await.text(), "No payments.\n");
     assert_eq!(remit.command("payments --json").await.json(), json!([]));
 }
+
+#[tokio::test]
+async fn a_reference_of_thousands_of_executions_gives_the_same_pages() {
+    let (remit, _bank) = Remit::with_bank(["", ""]).await;
+    for (amount, order) in [(1, "A"), (2, "B"), (3, "A")] {
+        let input = json!({"amount": amount, "order": order});
+        remit.run("pay", input).await.output();
+    }
+    let query = "{ payments(where: {reference: \"A\"}, first: 1) { pageInfo { endCursor } } }";
+    let cursor = remit.ask(query).await["payments"]["pageInfo"]["endCursor"].take();
+
+    remit.store.tamper(|request, real| {
+        if !request.body.contains("reference#") {
+            return Some(real(&request.body));
+        }
+        let item = |number| json!({"o": {"S": format!("{number:018}.{:032x}.0000", number << 12)}});
+        let items: Value = (1..=3000_u64).map(item).collect();
+        Some((200, json!({"Items": items}).to_string()))
+    });
+    assert_eq!(amounts(&remit, "reference: \"A\"").await, json!(["1", "3"]));
+    let query = format!(
+        "{{ payments(where: {{reference: \"A\"}}, after: {cursor}) {{ nodes {{ amount }} }} }}"
+    );
+    assert_eq!(
+        remit.ask(&query).await["payments"]["nodes"],
+        json!([{"amount": "1"}])
+    );
+}
+
+#[tokio::test]
+async fn a_payment_that_a_lookup_found_failed_shows_that_lookup_and_leaves_the_totals() {
+    let keys = "providerId: output.id, pendingWhen: \"output.status == 'pending'\", \
+                failedWhen: \"output.status == 'failed'\", \
+                lookup: {operation: look, input: \"{'id': input.order}\", matches: '[output]'},";
+    let (remit, bank) = Remit::with_bank(["", keys]).await;
+    bank.always(Act::Answer(200, json!({"id": "po_1", "status": "pending"})));
+    let paid = remit.run("pay", json!({"amount": 7, "order": "A"})).await;
+    remit.tick(0).await;
+    let report = remit.command("report --json").await.json();
+    assert_eq!(each(&report, "/amount"), json!(["7.00"]));
+
+    let failed = json!({"id": "po_1", "status": "failed"});
+    bank.always(Act::Answer(200, failed.clone()));
+    remit.tick(60).await;
+    assert_eq!(remit.command("report --json").await.json(), json!([]));
+    let id = listed(&remit, "status: FAILED", "paymentId").await[0]["paymentId"].take();
+    let id = id.as_str().unwrap();
+    let shown = remit.command(&format!("payments {id} --json")).await.json();
+    assert_eq!(
+        shown["lookups"][0]["found"],
+        json!([{"providerId": "po_1", "status": "FAILED", "heldBy": null, "object": failed}])
+    );
+    assert_mentions(
+        remit.command(&format!("payments {id}")).await.text(),
+        "po_1  FAILED",
+    );
+    let tree = remit.command(&format!("show {}", paid.id())).await.text();
+    assert_mentions(
+        &tree,
+        &format!("payment {id} is FAILED, at the provider po_1"),
+    );
+    assert_mentions(&tree, "by lookup");
+}
