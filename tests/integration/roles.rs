@@ -164,7 +164,7 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
         )
         .await
         .unwrap();
-    assert_eq!(roles(&remit), ["Api", "Trigger", "Console"]);
+    assert_eq!(roles(&remit), ["Api", "Worker", "Trigger", "Console"]);
     remit.work().await;
     assert_eq!(roles(&remit), RUNNERS);
     assert_eq!(remit.states("l").await, ["SUCCEEDED", "SUCCEEDED"]);
