@@ -14,7 +14,10 @@ use aws_smithy_runtime_api::client::http::{
 use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
-use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
+use dynoxide::actions::batch_write_item::BatchWriteItemRequest;
+use dynoxide::actions::transact_write_items::{
+    TransactDelete, TransactWriteItem, TransactWriteItemsRequest,
+};
 use dynoxide::{Database, DynoxideError};
 use remit_base::{Error, Result};
 use remit_store::Store;
@@ -47,7 +50,9 @@ impl Embedded {
         let database = &self.database;
         let outcome = match operation {
             "BatchGetItem" => with_json(body, |request| database.batch_get_item(request)),
-            "BatchWriteItem" => with_json(body, |request| database.batch_write_item(request)),
+            "BatchWriteItem" => with_json(body, |request| {
+                database.transact_write_items(as_transaction(request)?)
+            }),
             "Query" => with_json(body, |request| database.query(request)),
             "PutItem" => with_json(body, |request| database.put_item(request)),
             "CreateTable" => with_json(body, |request| database.create_table(request)),
@@ -66,6 +71,32 @@ impl Embedded {
             Err(error) => (error.status_code(), error.to_json()),
         }
     }
+}
+
+/// Turns a batch of deletions into one transaction. The database would otherwise commit each by
+/// itself, and wait for the disk each time.
+fn as_transaction(
+    batch: BatchWriteItemRequest,
+) -> Result<TransactWriteItemsRequest, DynoxideError> {
+    let mut transaction = TransactWriteItemsRequest::default();
+    for (table_name, writes) in batch.request_items {
+        for write in writes {
+            let Some(deletion) = write.delete_request else {
+                let message = "the embedded store serves only deletions in a batch";
+                return Err(DynoxideError::ValidationException(message.to_owned()));
+            };
+            let delete = TransactDelete {
+                table_name: table_name.clone(),
+                key: deletion.key,
+                ..TransactDelete::default()
+            };
+            transaction.transact_items.push(TransactWriteItem {
+                delete: Some(delete),
+                ..TransactWriteItem::default()
+            });
+        }
+    }
+    Ok(transaction)
 }
 
 /// Parses a request from JSON, passes it to `handle`, and returns the response as JSON.
