@@ -35,7 +35,7 @@ async fn listen_for_outcomes(remit: &Remit) {
 async fn define_bookkeeping(remit: &Remit) {
     remit.define(SHOP).await;
     let settle = "for (const to of input.to) {
-        const payout = await remit.request('psp.pay', {to, amount: 10});
+        const payout = await remit.external('psp.pay', {to, amount: 10});
         await remit.ledger.post({transactionId: payout.id, currency: 'USD', entries: [
           {account: 'cash', direction: 'CREDIT', amount: '10'},
           {account: 'alice', direction: 'DEBIT', amount: '10'}]}) }";
@@ -106,7 +106,7 @@ async fn a_failure_is_announced_once_its_execution_has_ended_and_with_its_origin
     let rule = "policies: [{effect: REQUIRE_APPROVAL, actions: [SELECT], resources: [external.psp.list]}],";
     let (remit, _provider) = Remit::with_provider([rule, FOLLOWED]).await;
     listen_for_outcomes(&remit).await;
-    let script = "await remit.request('psp.pay', {to: 'ann', amount: 10}); await remit.request('psp.list', {})";
+    let script = "await remit.external('psp.pay', {to: 'ann', amount: 10}); await remit.external('psp.list', {})";
     remit.tool("pay-and-wait", &[], script).await;
     remit.offer(&["pay-and-wait"]).await;
     remit
@@ -383,7 +383,7 @@ async fn a_batchs_rerun_pays_only_the_payouts_that_have_failed_since() {
 async fn a_rerun_asks_a_person_if_the_failed_payout_was_made_again_in_another_form() {
     let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
     let script =
-        |amount: u32| format!("await remit.request('psp.pay', {{to: 'ann', amount: {amount}}})");
+        |amount: u32| format!("await remit.external('psp.pay', {{to: 'ann', amount: {amount}}})");
     remit.tool("once", &[], &script(10)).await;
     let first = remit.run("once", json!({})).await;
     remit.report_payout("po_1", "failed", None).await;
@@ -481,7 +481,7 @@ async fn someone_else_can_record_that_a_payout_came_back() {
 async fn a_result_that_crashed_its_script_can_be_corrected_for_a_rerun() {
     let (remit, provider) = Remit::with_provider(["", ""]).await;
     let script =
-        "return (await remit.request('psp.pay', {to: 'ann', amount: 10})).id.toUpperCase()";
+        "return (await remit.external('psp.pay', {to: 'ann', amount: 10})).id.toUpperCase()";
     remit.tool("shout", &[], script).await;
     provider.will(Paying::HangsUpAfter("paid"));
     let first = remit.run("shout", json!({})).await;

@@ -87,6 +87,7 @@ const DOOR_CASES: &[(&str, &str)] = &[
         "Mutation.correctPayment",
         r#"correctPayment(id: $ID, failed: true, note: "x") { status }"#,
     ),
+    ("Query.report", "report { totals { amount } }"),
     ("Query.pauses", "pauses { reason }"),
     ("Query.pauseHistory", "pauseHistory { nodes { reason } }"),
     ("Query.inFlight", "inFlight { nodes { amount } }"),

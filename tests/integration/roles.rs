@@ -66,6 +66,11 @@ fn roles(remit: &Remit) -> Vec<&'static str> {
                     .unwrap_or_default(),
             );
         }
+        if let Some(deletions) = body["RequestItems"]["remit"].as_array() {
+            let keys = deletions.iter().map(|each| &each["DeleteRequest"]["Key"]);
+            let partitions = keys.map(|key| key["pk"]["S"].as_str().unwrap());
+            actions.insert(request.operation.clone(), partitions.collect());
+        }
         actions.iter().all(|(action, partitions)| {
             allows(
                 &resources,
@@ -159,7 +164,7 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
         )
         .await
         .unwrap();
-    assert_eq!(roles(&remit), ["Api", "Trigger", "Console"]);
+    assert_eq!(roles(&remit), ["Api", "Worker", "Trigger", "Console"]);
     remit.work().await;
     assert_eq!(roles(&remit), RUNNERS);
     assert_eq!(remit.states("l").await, ["SUCCEEDED", "SUCCEEDED"]);

@@ -8,6 +8,7 @@ mod payments;
 mod provider;
 mod queue;
 mod seam;
+mod seeding;
 mod upstream;
 mod webhook;
 
@@ -28,6 +29,7 @@ use remit_identity::administrator;
 use remit_sandbox::Sandboxes;
 use remit_store::Store;
 pub use seam::{Seam, StoreRequest, store_error};
+pub use seeding::{change_to, seed, settled_payment};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 pub use upstream::*;
