@@ -27,6 +27,15 @@ Parameters:
     Default: ""
     NoEcho: true
     Description: Headers for that collector, as name=value,name=value.
+  PublicUrl:
+    Type: String
+    Default: ""
+    AllowedPattern: "^(https://[A-Za-z0-9.-]+/?)?$"
+    ConstraintDescription: must be https:// and a domain name, with no path
+    Description: Your custom domain, as https://remit.example.com, for the links that approvers are sent. Without one, they lead to the HTTP API's own address.
+
+Conditions:
+  HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
 
 Globals:
   Function:
@@ -346,6 +355,10 @@ Resources:
       LoggingConfig: {LogGroup: !Ref Logs}
       # An invocation of queued work lasts at most 120 s.
       Timeout: 130
+      Environment:
+        Variables:
+          # This cannot be in Globals. The HTTP API refers to the functions behind it, so they cannot refer to it.
+          REMIT_PUBLIC_URL: !If [HasPublicUrl, !Ref PublicUrl, !Sub "https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}"]
       # It feeds its own queue. Lambda would stop that after about 16 messages in a row, and a legitimate
       # run of 16 hops takes more: a trigger is two, and a retry is another. Remit limits a loop's length,
       # and MaxWorkers its rate.

@@ -90,6 +90,15 @@ pub fn print_approval(approval: &Approval) {
         or_empty(approval.amount.as_ref()),
         or_empty(approval.currency.as_ref())
     );
+    if let Some(summary) = &approval.summary {
+        outln!("    summary: {}", as_json(summary));
+    }
+    if !approval.references.is_empty() {
+        outln!("    references: {}", as_json(&approval.references));
+    }
+    if let Some(payment) = &approval.payment_id {
+        outln!("    payment {payment}");
+    }
     outln!(
         "    asked by {} through {}, in execution {}",
         approval.requester,
@@ -97,12 +106,23 @@ pub fn print_approval(approval: &Approval) {
         approval.execution_id
     );
     outln!("    stopped because {}", approval.reason);
-    if approval.status == ApprovalStatus::Pending && !approval.signoffs.is_empty() {
+    if let Some(description) = &approval.description {
+        outln!("    {description}");
+    }
+    if approval.status == ApprovalStatus::Pending {
         for signoff in &approval.signoffs {
             outln!("    approved so far by {}", signoff.by);
         }
         for rule in &approval.waiting_for {
-            outln!("    still needs approval under {}", rule.description);
+            outln!(
+                "    still needs approval under {} ({} of {} given)",
+                rule.description,
+                rule.approvals_given,
+                rule.approvals_needed
+            );
+        }
+        if let Some(expires) = &approval.expires {
+            outln!("    expires {}", timestamp(expires.time));
         }
     }
     // The values are never cut short, because they are what the person approves.
@@ -128,7 +148,12 @@ pub async fn approve(api: &Api, Decision { id, note }: Decision, format: Format)
     format.print(&approved, || {
         outln!("Your approval is on record, and the step still waits.");
         for rule in &approved.waiting_for {
-            outln!("    it needs approval under {}", rule.description);
+            outln!(
+                "    it needs approval under {} ({} of {} given)",
+                rule.description,
+                rule.approvals_given,
+                rule.approvals_needed
+            );
         }
     })
 }

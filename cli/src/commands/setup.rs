@@ -89,8 +89,8 @@ pub async fn dev(data_folder: &Path, port: u16) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::internal)?;
     let mut terminate = signal(SignalKind::terminate()).map_err(Error::internal)?;
     let server = Server::bind(port).await?;
-    let folder = Folder::open(data_folder).await?;
     let url = server.url();
+    let folder = Folder::open(data_folder, &url).await?;
     folder.write(URL_FILE, &url)?;
 
     outln!("Remit is listening on {url}");

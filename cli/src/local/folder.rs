@@ -36,14 +36,15 @@ pub struct Folder {
 
 impl Folder {
     /// Opens the data folder at `path`, creating it if need be, and starts its background work.
-    pub async fn open(path: &Path) -> Result<Self> {
+    /// `url` is the address of the server that will serve it.
+    pub async fn open(path: &Path, url: &str) -> Result<Self> {
         if !path.exists() {
             create(path).map_err(error_at(path))?;
         }
         let lock = lock(path)?;
         let database = Embedded::open(&path.join("remit.db"))?;
         let store = embedded::store(Arc::new(database)).await?;
-        let (engine, jobs) = start_engine(path, store.clone()).await?;
+        let (engine, jobs) = start_engine(path, store.clone(), url).await?;
         let admin_token = ensure_admin_token(path, &engine, store).await?;
         Ok(Self {
             engine,
@@ -77,12 +78,14 @@ fn lock(path: &Path) -> Result<File> {
     Ok(lock)
 }
 
-async fn start_engine(path: &Path, store: Store) -> Result<(Engine, RunningJobs)> {
+async fn start_engine(path: &Path, store: Store, url: &str) -> Result<(Engine, RunningJobs)> {
     let reader = Reader::new(store, Clock::system());
     let sandboxes = Sandboxes::new(std::env::current_exe().map_err(Error::internal)?);
     let background = Background::new();
     let secrets = Arc::new(SecretsFile::new(path.join("secrets.json")));
-    let engine = Engine::new(reader, sandboxes.clone(), background.queue(), secrets).traced()?;
+    let engine = Engine::new(reader, sandboxes.clone(), background.queue(), secrets)
+        .reachable_at(url)
+        .traced()?;
     let jobs = background.spawn(engine.clone(), sandboxes).await?;
     Ok((engine, jobs))
 }

@@ -5,7 +5,7 @@ use remit_base::{Code, Error, keyword_enum};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Access, ApprovalRule};
+use crate::{Access, ApprovalRule, ApprovalTerms};
 
 keyword_enum! {
     /// What one layer says about an access.
@@ -50,6 +50,9 @@ pub struct LayerVerdict {
     /// Whether the requester may give the approval that this layer asks for.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub self_approval: bool,
+    /// What the policy asks of that approval.
+    #[serde(default, skip_serializing_if = "ApprovalTerms::is_default")]
+    pub terms: ApprovalTerms,
 }
 
 /// The record of a decision: the verdict of each layer, in the order of the chain. A layer appears

@@ -7,7 +7,7 @@
 use remit_base::text;
 
 use crate::assertion::{Completeness, Facts};
-use crate::{Access, Effect, Layer, LayerVerdict, Policy, Verdict};
+use crate::{Access, ApprovalTerms, Effect, Layer, LayerVerdict, Policy, Verdict};
 
 /// The evaluation of one access against one layer.
 pub(crate) struct Evaluation<'a, 'facts> {
@@ -49,6 +49,7 @@ impl Evaluation<'_, '_> {
             policy,
             note,
             self_approval: false,
+            terms: ApprovalTerms::default(),
         };
         if let Some(reason) = self.layer.closed {
             return vec![verdict(Verdict::Closed, None, Some(reason.to_string()))];
@@ -63,6 +64,7 @@ impl Evaluation<'_, '_> {
         };
         let flag = |candidate: Candidate<'_>| LayerVerdict {
             self_approval: candidate.allows_self_approval(),
+            terms: candidate.policy.approval_terms(),
             ..verdict(
                 Verdict::NeedsApproval,
                 Some(candidate.label()),

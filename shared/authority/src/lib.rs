@@ -4,6 +4,7 @@
 //! with one.
 
 mod access;
+mod approvers;
 mod assertion;
 mod budget;
 mod chain;
@@ -17,7 +18,8 @@ mod review;
 mod ruling;
 
 pub use access::{Access, Auth, Operation, Origin, Permit, Sealed};
-pub use assertion::{Assertion, BodyFormula, EventFilter, Formula};
+pub use approvers::{ApprovalTerms, Approvers};
+pub use assertion::{ApproverFilter, Assertion, BodyFormula, EventFilter, Formula};
 pub use budget::{Allowance, Budget, Charge, budgets_following, check_budgets};
 pub use chain::{Basis, Chain};
 pub use decision::{Decision, LayerVerdict, Verdict};

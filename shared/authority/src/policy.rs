@@ -6,8 +6,9 @@ use remit_base::json::or_default;
 use remit_base::{Error, Result, keyword_enum, limits, text};
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::approvers::{expires, parse_lifetime};
 use crate::resource::Pattern;
-use crate::{Access, Assertion, Operation};
+use crate::{Access, ApprovalTerms, ApproverFilter, Approvers, Assertion, Operation};
 
 keyword_enum! {
     /// What a policy says about the accesses that it applies to.
@@ -45,6 +46,19 @@ pub struct Policy {
         skip_serializing_if = "std::ops::Not::not"
     )]
     pub self_approval: bool,
+    /// What approvers are told about why they are asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// How many people must approve, and which.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvers: Option<Approvers>,
+    /// How long they have, as it is written.
+    #[serde(
+        default,
+        deserialize_with = "expires",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub expires: Option<String>,
 }
 
 /// Reads a list of operations in which `*` stands for all of them.
@@ -75,6 +89,9 @@ impl Policy {
             resources: vec![resource.into().into()],
             assertions: BTreeMap::new(),
             self_approval: false,
+            description: None,
+            approvers: None,
+            expires: None,
         }
     }
 
@@ -95,12 +112,53 @@ impl Policy {
             .unwrap_or_else(|| format!("#{}", index + 1))
     }
 
-    fn check(&self) -> Result<()> {
-        if self.self_approval && self.effect != Effect::RequireApproval {
-            return Err(Error::invalid_definition(
-                "`selfApproval` is for REQUIRE_APPROVAL",
-            ));
+    /// Returns the policy's `approvers.when`, if it has one.
+    pub fn approver_filter(&self) -> Option<&ApproverFilter> {
+        self.approvers.as_ref()?.when.as_ref()
+    }
+
+    /// Returns what the policy asks of an approval.
+    pub fn approval_terms(&self) -> ApprovalTerms {
+        let defaults = ApprovalTerms::default();
+        let count = self.approvers.as_ref().and_then(|written| written.count);
+        // A stored policy has been checked, so its `expires` can be read.
+        let lifetime = self.expires.as_deref().map(parse_lifetime);
+        let lifetime = lifetime.and_then(Result::ok).unwrap_or(defaults.lifetime());
+        ApprovalTerms {
+            description: self.description.clone(),
+            count: count.unwrap_or(defaults.count),
+            when: self.approver_filter().cloned().map(Box::new),
+            seconds: lifetime.as_secs(),
         }
+    }
+
+    fn check_approval_keys(&self) -> Result<()> {
+        let keys = [
+            ("selfApproval", self.self_approval),
+            ("description", self.description.is_some()),
+            ("approvers", self.approvers.is_some()),
+            ("expires", self.expires.is_some()),
+        ];
+        if self.effect != Effect::RequireApproval
+            && let Some((key, _)) = keys.iter().find(|(_, is_set)| *is_set)
+        {
+            return Err(Error::invalid_definition(format!(
+                "`{key}` is for REQUIRE_APPROVAL"
+            )));
+        }
+        limits::check_size(
+            "its description",
+            self.description.as_ref().map_or(0, String::len),
+            limits::POLICY_DESCRIPTION_BYTES,
+        )?;
+        if let Some(expires) = &self.expires {
+            parse_lifetime(expires)?;
+        }
+        self.approvers.as_ref().map_or(Ok(()), Approvers::check)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.check_approval_keys()?;
         limits::check_size(
             "its name",
             self.name.as_ref().map_or(0, String::len),

@@ -1,7 +1,9 @@
 //! A person's review of a step, as the journal stores it. Changing a type here changes the stored
 //! format.
 
-use crate::{Access, Decision, LayerVerdict};
+use std::collections::BTreeSet;
+
+use crate::{Access, ApprovalTerms, Decision, LayerVerdict};
 use remit_base::text::quote;
 use remit_base::{Time, keyword_enum, limits};
 use serde::{Deserialize, Serialize};
@@ -23,7 +25,7 @@ keyword_enum! {
     }
 }
 
-/// One reason that a step needs approval. Someone with the right to decide it must say yes.
+/// One reason that a step needs approval. Enough people with the right to decide it must say yes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ApprovalRule {
@@ -33,6 +35,9 @@ pub struct ApprovalRule {
     pub policy: Option<String>,
     /// Whether someone who asked through an agent may satisfy the rule themselves.
     pub self_approval: bool,
+    /// What the policy asks of the approval.
+    #[serde(default, skip_serializing_if = "ApprovalTerms::is_default")]
+    pub terms: ApprovalTerms,
 }
 
 impl ApprovalRule {
@@ -42,6 +47,7 @@ impl ApprovalRule {
             layer: None,
             policy: None,
             self_approval: true,
+            terms: ApprovalTerms::default(),
         }
     }
 }
@@ -52,6 +58,7 @@ impl From<&LayerVerdict> for ApprovalRule {
             layer: Some(flag.layer.clone()),
             policy: flag.policy.clone(),
             self_approval: flag.self_approval,
+            terms: flag.terms.clone(),
         }
     }
 }
@@ -84,6 +91,10 @@ pub struct Review {
     pub id: Uuid,
     pub status: ReviewStatus,
     pub created: Time,
+    /// When an approval expires. Release 0.1.0 did not store it, so read it through
+    /// [`Self::expiry`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expires: Option<Time>,
     /// The version of the callee or the connection. An approval holds only for that version.
     pub version: Option<u64>,
     pub amount: Option<String>,
@@ -94,6 +105,9 @@ pub struct Review {
     /// What the model said when it chose the step.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intent: Option<String>,
+    /// The references in the input of the tool that the step calls or starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<String>,
     /// The approvals that have been given so far. The review is approved once they satisfy every
     /// rule of its step.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -118,11 +132,13 @@ impl Review {
             id: Uuid::now_v7(),
             status: ReviewStatus::Pending,
             created,
+            expires: None,
             version,
             amount,
             currency,
             cause: None,
             intent: None,
+            references: Vec::new(),
             signoffs: Vec::new(),
             by: None,
             at: None,
@@ -130,31 +146,48 @@ impl Review {
         }
     }
 
-    /// Opens the approval that a decision asks for.
+    /// Opens the approval that a decision asks for. It lasts as long as its briefest rule allows.
     pub fn for_approval(
         created: Time,
         version: Option<u64>,
         access: &Access,
-        _decision: &Decision,
+        decision: &Decision,
     ) -> Self {
-        Self::pending(
-            created,
-            version,
-            access.text("amount"),
-            access.text("currency"),
-        )
+        let lifetime = decision.flags().map(|flag| flag.terms.lifetime()).min();
+        Self {
+            expires: lifetime.map(|lifetime| created + lifetime),
+            ..Self::pending(
+                created,
+                version,
+                access.text("amount"),
+                access.text("currency"),
+            )
+        }
     }
 
     /// Returns the time at which an approval expires unless it has been decided.
     pub fn expiry(&self) -> Time {
-        self.created + limits::APPROVAL_TIME
+        self.expires.unwrap_or(self.created + limits::APPROVAL_TIME)
     }
 
-    /// Returns those of its step's rules that nobody has satisfied yet.
+    /// Returns the subjects who have approved under a rule.
+    pub fn approvers_under(&self, rule: &ApprovalRule) -> BTreeSet<&str> {
+        let signoffs = self.signoffs.iter();
+        signoffs
+            .filter(|signoff| signoff.rules.contains(rule))
+            .map(|signoff| signoff.by.as_str())
+            .collect()
+    }
+
+    /// Returns how many more people must approve under a rule.
+    pub fn missing_under(&self, rule: &ApprovalRule) -> usize {
+        let given = self.approvers_under(rule).len();
+        rule.terms.count.saturating_sub(given)
+    }
+
+    /// Returns those of its step's rules that too few people have approved under.
     pub fn outstanding(&self, mut rules: Vec<ApprovalRule>) -> Vec<ApprovalRule> {
-        for signoff in &self.signoffs {
-            rules.retain(|rule| !signoff.rules.contains(rule));
-        }
+        rules.retain(|rule| self.missing_under(rule) > 0);
         rules
     }
 

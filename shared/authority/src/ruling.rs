@@ -112,7 +112,8 @@ impl Pending {
     ///
     /// `reviewed` is the decision that the approver was shown, and `version` is the present version
     /// of the callee or the connection. An approval does not cover another version, nor a policy
-    /// that has since begun to ask for approval, or for a stricter one.
+    /// that has since begun to ask for approval, or for a stricter one: from more people, from
+    /// other people, or sooner than it was given.
     pub fn approve(
         &self,
         review: &Review,
@@ -124,12 +125,18 @@ impl Pending {
                 earlier.layer == flag.layer
                     && earlier.policy == flag.policy
                     && (flag.self_approval || !earlier.self_approval)
+                    && earlier.terms.has_approvers_for(&flag.terms)
             })
+        };
+        let was_in_time = |flag: &LayerVerdict| {
+            let deadline = review.created + flag.terms.lifetime();
+            review.at.is_none_or(|decided| decided < deadline)
         };
         let is_covered = review.status == ReviewStatus::Approved
             && review.version == version
             && (!self.differs || reviewed.differs_from.is_some())
-            && self.flags.iter().all(was_reviewed);
+            && self.flags.iter().all(was_reviewed)
+            && self.flags.iter().all(was_in_time);
         is_covered.then(|| Permit {
             access: self.access.clone(),
         })

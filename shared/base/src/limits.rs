@@ -99,8 +99,14 @@ pub const SCHEMA_WORK: usize = 20_000_000;
 pub const BUDGETS: usize = 20;
 /// The number of `references` that a tool or an operation may have.
 pub const REFERENCES: usize = 10;
-/// How long an approval waits for a decision.
+/// How long an approval waits for a decision, unless its policy has `expires`.
 pub const APPROVAL_TIME: Duration = Duration::from_secs(24 * 60 * 60);
+/// The longest `expires` that a policy may have.
+pub const LONGEST_APPROVAL_TIME: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+/// The number of people that one policy may ask to approve.
+pub const APPROVERS: usize = 10;
+/// The size of a policy's `description`.
+pub const POLICY_DESCRIPTION_BYTES: usize = KIB;
 /// The size of the note on a person's decision, or of the reason for a pause.
 pub const NOTE_BYTES: usize = 4 * KIB;
 

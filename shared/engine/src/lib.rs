@@ -33,7 +33,7 @@ pub use author::{
     Application, Applied, ApplyOutcome, Author, Definable, Extent, Guarded, Outline, TokenRequest,
 };
 pub use commands::{
-    Call, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision, ServerResponse,
+    Call, Choices, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision, ServerResponse,
 };
 pub use definition::Definition;
 pub use drivers::{ServerRequest, no_resource};
@@ -72,6 +72,8 @@ pub struct Engine {
     connections: Connections,
     models: Models,
     exports_spans: bool,
+    /// The address at which people reach the deployment, with no final slash.
+    public_url: Option<Arc<str>>,
 }
 
 /// An authenticated request.
@@ -146,6 +148,7 @@ impl Engine {
             sandboxes,
             connections,
             exports_spans: false,
+            public_url: None,
         }
     }
 
@@ -157,6 +160,15 @@ impl Engine {
             services: runner_services(&self.reader, &self.intake, spans),
             ..self
         })
+    }
+
+    /// Sets the address at which people reach the deployment, for the links in events.
+    #[must_use]
+    pub fn reachable_at(self, public_url: &str) -> Self {
+        Self {
+            public_url: Some(public_url.trim_end_matches('/').into()),
+            ..self
+        }
     }
 
     /// Returns the part that takes events in and wakes workers.

@@ -100,6 +100,18 @@ impl Event {
         }
     }
 
+    /// Gives an event about an approval or a reconciliation the `url` of its page in the console.
+    ///
+    /// The worker that delivers the event does this. On AWS, a function behind the gateway cannot
+    /// be told the gateway's address, since each would have to be created before the other.
+    pub fn link_to_review(&mut self, public_url: Option<&str>) {
+        if self.resource == resource::APPROVAL
+            && let Some(id) = self.data["approvalId"].as_str()
+        {
+            self.data["url"] = json!(public_url.map(|base| remit_journal::review_url(base, id)));
+        }
+    }
+
     /// Returns the subject and the signal, if the event is meant for a subject.
     pub fn signal(&self) -> Option<(&String, Signal)> {
         let (subject, signal_data) = self.audience.as_ref()?;

@@ -25,7 +25,7 @@ pub struct BaseUrl(pub String);
 impl BaseUrl {
     /// Returns the URL of the console's page for an approval or a reconciliation.
     pub fn review(&self, id: impl Display) -> String {
-        format!("{}/console/inbox/{id}", self.0)
+        remit_journal::review_url(&self.0, id)
     }
 }
 

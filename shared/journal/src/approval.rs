@@ -3,10 +3,14 @@
 //! The step in the journal is the authoritative record. Each commit that changes a step's review
 //! also writes a copy, by which the review is listed and found.
 
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
 use remit_authority::{
     Access, ApprovalRule, Chain, Operation, Review, ReviewStatus, Sealed, resource,
 };
 use remit_base::{Result, Time, keyword_enum};
+use remit_payments::PaymentId;
 use remit_repository::listable::{self, ListQuery};
 use remit_repository::{Listable, Page, PageRequest};
 use remit_store::{Key, Write};
@@ -25,6 +29,11 @@ keyword_enum! {
         /// Did this outside write happen?
         Reconciliation = "reconciliation",
     }
+}
+
+/// Returns the URL of the console's page for an approval or a reconciliation.
+pub fn review_url(base_url: &str, id: impl Display) -> String {
+    format!("{base_url}/console/inbox/{id}")
 }
 
 /// The listed copy of a step's review, with what a person needs in order to decide it.
@@ -60,6 +69,15 @@ pub struct Approval {
     pub resource: String,
     /// The reason that the agent gave for the step.
     pub intent: Option<String>,
+    /// The step's payment, if it makes one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub payment: Option<PaymentId>,
+    /// The payment's summary.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    /// The references of the payment, or of the tool that the step calls or starts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<String>,
     /// Whether a later answer raised the question after the step had closed. The step's payment is
     /// then the authoritative record.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -83,9 +101,12 @@ impl Approval {
             let rules = step.decision.approval_rules();
             let outstanding = review.outstanding(rules.clone());
             let leading_rule = outstanding.first().or(rules.first());
+            let execution = tree.root.with_frame(frame);
+            let payment = step.payment.as_deref();
+            let references = payment.map_or(&review.references, |payment| &payment.references);
             Some(Self {
                 kind,
-                execution: tree.root.with_frame(frame),
+                execution,
                 step: number,
                 requester: tree.header.beneficiary().clone(),
                 requester_name: credential.name.clone(),
@@ -115,6 +136,9 @@ impl Approval {
                 operation: step.operation,
                 resource: step.resource.clone(),
                 intent: review.intent.as_ref().or(tree.header.intent()).cloned(),
+                payment: payment.map(|_| PaymentId::of(execution, number)),
+                summary: payment.and_then(|payment| payment.summary.clone()),
+                references: references.clone(),
                 is_late: false,
                 review,
             })
@@ -146,9 +170,42 @@ impl Approval {
         self.review.outstanding(self.rules())
     }
 
+    /// Returns what the policies that ask for the approval tell approvers, if any of them does.
+    pub fn description(&self) -> Option<String> {
+        let mut descriptions: Vec<&str> = Vec::new();
+        for rule in &self.rules {
+            let description = rule.terms.description.as_deref();
+            descriptions.extend(description.filter(|text| !descriptions.contains(text)));
+        }
+        let is_described = self.kind == ApprovalKind::Approval && !descriptions.is_empty();
+        is_described.then(|| descriptions.join(" "))
+    }
+
+    /// Returns the number of different people who have approved.
+    pub fn approvals_given(&self) -> usize {
+        let signoffs = self.review.signoffs.iter();
+        let mut people: BTreeSet<&String> = signoffs.map(|signoff| &signoff.by).collect();
+        // Release 0.1.0 kept no sign-offs.
+        if self.review.status == ReviewStatus::Approved {
+            people.extend(&self.review.by);
+        }
+        people.len()
+    }
+
+    /// Returns the fewest people whose approval could satisfy every rule, including those who have
+    /// given it. It takes more if nobody may decide all the rules that are left.
+    pub fn approvals_needed(&self) -> usize {
+        if self.kind != ApprovalKind::Approval || self.review.status == ReviewStatus::Approved {
+            return self.approvals_given();
+        }
+        let rules = self.rules();
+        let missing = rules.iter().map(|rule| self.review.missing_under(rule));
+        self.approvals_given() + missing.max().unwrap_or_default()
+    }
+
     /// Returns the access to ask a chain for. Each rule has an access of its own, and the right to
-    /// any one is enough to read or reject the approval. So this is the first that the chain
-    /// allows, or else the first.
+    /// any one is enough to read the approval. So this is the first that the chain allows, or else
+    /// the first.
     pub fn access_by(&self, chain: &Chain, operation: Operation, now: Time) -> Access {
         let mut accesses = self
             .rules()

@@ -28,7 +28,7 @@ mod tree;
 mod upgrade;
 mod view;
 
-pub use approval::{Approval, ApprovalKind};
+pub use approval::{Approval, ApprovalKind, review_url};
 pub use cascade::{Cascade, LoopCharge};
 pub use event::FrameStart;
 pub use header::{

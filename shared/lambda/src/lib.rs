@@ -54,7 +54,11 @@ impl Clients {
         let queue = self.queue()?;
         let secrets = SecretsManager::new(&self.aws, required_env("REMIT_SECRETS")?);
         let sandboxes = Sandboxes::new(std::env::current_exe()?);
-        let engine = Engine::new(self.reader, sandboxes, queue, Arc::new(secrets));
+        let mut engine = Engine::new(self.reader, sandboxes, queue, Arc::new(secrets));
+        // Only the worker has this, and only the worker puts links in events.
+        if let Ok(public_url) = std::env::var("REMIT_PUBLIC_URL") {
+            engine = engine.reachable_at(&public_url);
+        }
         Ok(engine.traced()?)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use remit_authority::{Access, Authorization, Chain, Operation, Pending, Permit, Review};
 use remit_base::{Code, Error, Result, Time};
-use remit_journal::{Outcome, ROOT, Step};
+use remit_journal::{Outcome, ROOT, Step, reference_values};
 use remit_repository::{BudgetCounters, Charges};
 use remit_store::Key;
 use rust_decimal::Decimal;
@@ -218,7 +218,9 @@ impl Runner {
         if let Some(hint) = self.journal.header().reason_not_to_wait() {
             return Err(Setback::Refused(pending.reason().clone().hint(hint)));
         }
-        Err(self.hold_for_approval(step, &pending, version)?.into())
+        Err(self
+            .hold_for_approval(step, plan, &pending, version)?
+            .into())
     }
 
     /// An effect is prepared afresh after its approval, and might now describe other values than
@@ -233,12 +235,18 @@ impl Runner {
     fn hold_for_approval(
         &mut self,
         step: &Evaluated<'_>,
+        plan: &Plan,
         pending: &Pending,
         version: Option<u64>,
     ) -> Result<Stop> {
         // A request that waits keeps its idempotency key, although no tool has begun.
         self.claim_markers(ROOT)?;
+        let references = match plan {
+            Plan::Invoke(plan) => plan.action.definition.references(),
+            Plan::Read(_) | Plan::Write(_) | Plan::Dispatch(_) => &[],
+        };
         let review = Review {
+            references: reference_values(references, &step.access.document["input"], None),
             intent: step.slot.intent.clone(),
             ..Review::for_approval(step.at, version, &step.access, &step.decision)
         };

@@ -143,6 +143,7 @@ impl Remit {
         );
         let server = Server::bind(0).await.unwrap();
         let url = server.url();
+        let engine = engine.reachable_at(&url);
         tokio::spawn(server.serve(engine.clone(), std::future::pending()));
         let http = remit_outbound::client_for(&url).build().unwrap();
         let remit = Self {

@@ -16,7 +16,7 @@ use crate::print::outln;
 pub async fn run() -> Result<()> {
     let scratch = tempfile::tempdir().map_err(Error::internal)?;
     let server = Server::bind(0).await?;
-    let folder = Folder::open(&scratch.path().join("data")).await?;
+    let folder = Folder::open(&scratch.path().join("data"), &server.url()).await?;
     let api = Api::new(&server.url(), &folder.admin_token)?;
     tokio::spawn(server.serve(folder.engine.clone(), std::future::pending()));
 

@@ -91,13 +91,8 @@ impl<'a> Facts<'a> {
     }
 
     fn to_cel(&self) -> CelValue<'a> {
-        let auth = cel_map([
-            ("principal", cel_string(&self.auth.principal)),
-            ("subject", cel_string(&self.auth.subject)),
-            ("claims", convert(&self.auth.claims, Amounts::AsWritten)),
-        ]);
         let mut fields = vec![
-            ("auth", auth),
+            ("auth", cel_auth(self.auth)),
             ("origin", cel_string(self.origin.as_str())),
             ("now", Box::new(CelTimestamp::from(self.now.fixed_offset()))),
         ];
@@ -126,6 +121,30 @@ pub(super) fn context_with<'a>(
         context.add_variable_as_val(name, convert(value, amounts));
     }
     Ok(context)
+}
+
+/// Returns the CEL context of a policy's `approvers.when`.
+pub(super) fn approval_context<'a>(
+    approver: &'a Auth,
+    requester: &'a Auth,
+    document: &'a Value,
+) -> Result<Context<'a, 'a>, String> {
+    let fields = cel_map([
+        ("approver", cel_auth(approver)),
+        ("auth", cel_auth(requester)),
+        ("document", convert(document, Amounts::AsNumbers)),
+    ]);
+    let mut context = Context::with_env(functions::environment()?.clone());
+    context.add_variable_as_val("context", fields);
+    Ok(context)
+}
+
+fn cel_auth(auth: &Auth) -> CelValue<'_> {
+    cel_map([
+        ("principal", cel_string(&auth.principal)),
+        ("subject", cel_string(&auth.subject)),
+        ("claims", convert(&auth.claims, Amounts::AsWritten)),
+    ])
 }
 
 fn convert(value: &Value, amounts: Amounts) -> CelValue<'_> {

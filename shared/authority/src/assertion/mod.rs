@@ -1,6 +1,7 @@
 //! Assertions: CEL expressions with two changes. Every number is an exact decimal. Comparing unlike
 //! types is an error and not `false`, so that a value of the wrong type cannot slip past a DENY.
 
+mod approver;
 mod decimal;
 mod expression;
 mod facts;
@@ -14,6 +15,7 @@ mod uses;
 mod webhook;
 mod work;
 
+pub use approver::ApproverFilter;
 pub use expression::Assertion;
 pub(crate) use facts::{Completeness, Facts};
 pub(crate) use reads::{Read, Selector};

@@ -96,6 +96,10 @@ impl<'r> UnknownField<'r> {
             [Selector::Field(first), rest @ ..] if first == "document" => {
                 Missing::from_all(matches.iter().map(|matched| matched.missing(rest)))?
             }
+            // Only `approvers.when` compiles with this field, which is shaped like `auth`.
+            [Selector::Field(first), rest @ ..] if first == "approver" => {
+                schema::missing(&CONTEXT["properties"]["auth"], rest)?
+            }
             _ => schema::missing(&CONTEXT, path)?,
         };
         Some(Self { path, missing })

@@ -143,6 +143,12 @@ impl<'a> Rule<'a> {
         for read in per.into_iter().flat_map(|per| per.reads()) {
             reads.push(("`per`".to_owned(), read));
         }
+        if let Self::Policy(policy) = self
+            && let Some(when) = policy.approver_filter()
+        {
+            let label = "`approvers.when`";
+            reads.extend(when.reads().iter().map(|read| (label.to_owned(), read)));
+        }
         reads
     }
 }

@@ -116,6 +116,9 @@ fn written(rules: &[Rule]) -> Layer {
     let policy = |rule: &Rule| Policy {
         name: None,
         self_approval: false,
+        description: None,
+        approvers: None,
+        expires: None,
         effect: rule.effect,
         actions: rule.operations.clone(),
         resources: rule

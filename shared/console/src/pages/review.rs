@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::view::inbox::ReviewSummary;
 use crate::view::person::Person;
+use crate::view::text;
 use crate::view::values::{self, Leaf};
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
@@ -27,9 +28,10 @@ struct ReviewPage<'a> {
     decider: Option<Person>,
     /// The step's execution, if the user may read it.
     execution: Option<&'a Execution>,
+    /// Whether the user is offered any decision.
     may_decide: bool,
-    /// Whether the user made this request themselves, and may not approve it.
-    needs_other_approver: bool,
+    /// Why the user cannot approve, if they have the right to decide and still cannot.
+    obstacle: Option<String>,
     fields: &'a Fields,
     /// Why the form was refused.
     error: Option<&'a Error>,
@@ -100,7 +102,20 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
         found => found?,
     };
     let document = viewer.document_of(&approval).await?;
-    let is_requester = approval.requester == context.caller.credential.subject;
+    let mut may_decide = viewer.may_decide(&approval);
+    let mut obstacle = None;
+    if may_decide && !approval.waiting_for().is_empty() {
+        let choices = viewer.choices(&approval).await?;
+        may_decide = choices.approve.is_ok() || choices.reject.is_ok();
+        let is_requester = approval.requester == context.caller.credential.subject;
+        obstacle = choices.approve.err().map(|refusal| {
+            if is_requester && !approval.self_approval {
+                "You asked for this, so someone else has to approve it.".to_owned()
+            } else {
+                format!("{}.", text::capitalize(&refusal.message))
+            }
+        });
+    }
     let body = ReviewPage {
         leaves: values::flatten(&document),
         decider: approval.review.by.clone().map(|subject| Person {
@@ -108,8 +123,8 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
             subject,
         }),
         execution: execution.as_ref(),
-        may_decide: viewer.may_decide(&approval),
-        needs_other_approver: is_requester && !approval.self_approval,
+        may_decide,
+        obstacle,
         fields: &context.fields,
         error,
         summary: approval.into(),

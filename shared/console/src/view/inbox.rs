@@ -80,6 +80,14 @@ pub struct ReviewSummary {
     pub is_unknown_outcome: bool,
 }
 
+impl ReviewSummary {
+    /// Returns whether the approval has several rules, or a rule that asks for several people.
+    pub fn needs_several(&self) -> bool {
+        let rules = self.approval.rules();
+        rules.iter().map(|rule| rule.terms.count).sum::<usize>() > 1
+    }
+}
+
 impl From<Approval> for ReviewSummary {
     fn from(approval: Approval) -> Self {
         Self {

@@ -8,6 +8,10 @@ pub struct PolicyRow {
     pub effect: Effect,
     /// Whether the requester may approve their own request.
     pub self_approval: bool,
+    /// How many people must approve, if it takes more than one.
+    pub approver_count: Option<usize>,
+    /// The source of the condition that approvers must satisfy.
+    pub approver_condition: Option<String>,
     /// The operations that it covers, as one phrase.
     pub operations: String,
     /// The patterns of the resources that it covers.
@@ -27,7 +31,10 @@ impl PolicyRow {
     }
 
     fn new(index: usize, policy: &Policy) -> Self {
+        let terms = policy.approval_terms();
         Self {
+            approver_count: Some(terms.count).filter(|count| *count > 1),
+            approver_condition: terms.when.map(|when| when.source().to_owned()),
             name: policy.label(index),
             effect: policy.effect,
             self_approval: policy.self_approval,

@@ -14,5 +14,5 @@ mod writes;
 
 pub use invoke::Call;
 pub use rerun::{EarlierWrites, PlannedStep, RerunFate, RerunPlan};
-pub use review::ReviewDecision;
+pub use review::{Choices, ReviewDecision};
 pub use serve::ServerResponse;

@@ -175,10 +175,17 @@ pub async fn review_requested(
         return None;
     }
     let about = request.access(Operation::Select);
+    // Only an action that may read the approval is triggered, so this holds nothing beyond that.
     let details = json!({
         "approvalId": request.review.id,
         "operation": request.operation,
         "expires": request.expires(),
+        "paymentId": request.payment,
+        "summary": request.summary,
+        "references": request.references,
+        "intent": request.intent,
+        "description": request.description(),
+        "approvalsNeeded": request.approvals_needed(),
     });
     let data = event_data(&about, request.execution, details);
     let event = Event::built_in(&name, storage.clock.now(), origin, &about, data);

@@ -1,7 +1,7 @@
 //! A worker's invocation: take the lease, read the chain again, and run the call tree from its top.
 
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_journal::{ExecutionId, Journal, Outcome, ReviewStatus, Status};
+use remit_journal::{ExecutionId, Journal, Outcome, Review, ReviewStatus, Status};
 use remit_runner::{Runner, Stop};
 
 use crate::Engine;
@@ -72,21 +72,39 @@ fn expire_approval(journal: &mut Journal, now: Time) -> Result<Option<Stop>> {
         }
         _ => return Ok(None),
     };
-    step.outcome = Outcome::Failed(approval_expired());
-    if let Some(review) = &mut step.approval {
-        review.decide(ReviewStatus::Expired, None, now, None);
-    }
+    let review = step.approval.as_mut();
+    let review = review.ok_or_else(|| Error::internal("a waiting step has no approval"))?;
+    review.decide(ReviewStatus::Expired, None, now, None);
+    let error = approval_expired(review);
+    step.outcome = Outcome::Failed(error.clone());
     // No script waits for an admission, and none may run on a lapsed credential.
     let is_the_end =
         step.request_digest.is_none() || journal.credential().expired_at(now).is_some();
     journal.step(position, step)?;
-    Ok(is_the_end.then(|| Stop::Catchable(approval_expired())))
+    Ok(is_the_end.then_some(Stop::Catchable(error)))
 }
 
-/// Makes the error for a step that nobody approved in time.
-pub fn approval_expired() -> Error {
+/// Makes the error for a step that was not approved in time.
+pub fn approval_expired(review: &Review) -> Error {
+    let who = if review.signoffs.is_empty() {
+        "nobody"
+    } else {
+        "too few people"
+    };
+    let lifetime = in_words((review.expiry() - review.created).num_seconds());
     Error::new(
         Code::ApprovalExpired,
-        "nobody approved it within 24 hours, so it was not done",
+        format!("{who} approved it within {lifetime}, so it was not done"),
     )
+}
+
+/// Writes a duration in the largest unit that it is a whole number of, up to hours.
+fn in_words(seconds: i64) -> String {
+    let (count, unit) = match seconds {
+        _ if seconds % 3600 == 0 => (seconds / 3600, "hour"),
+        _ if seconds % 60 == 0 => (seconds / 60, "minute"),
+        _ => (seconds, "second"),
+    };
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{count} {unit}{plural}")
 }

@@ -19,9 +19,10 @@ impl Engine {
     /// nothing twice.
     pub(super) async fn handle_event(&self, id: Uuid) -> Result<()> {
         let storage = self.storage();
-        let Some(event) = storage.events.unhandled(id).await? else {
+        let Some(mut event) = storage.events.unhandled(id).await? else {
             return Ok(());
         };
+        event.link_to_review(self.public_url.as_deref());
         // A trigger must find the payment as its webhook has left it.
         for digest in &event.answers {
             self.apply_answers(digest).await?;

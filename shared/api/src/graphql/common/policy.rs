@@ -17,6 +17,30 @@ pub struct Policy {
     /// CEL expressions, by label.
     assertions: Json,
     self_approval: bool,
+    /// What approvers are told about why they are asked.
+    description: Option<String>,
+    approvers: Option<Approvers>,
+    /// How long approvers have, such as `72h`. The default is 24 hours.
+    expires: Option<String>,
+}
+
+/// The people who must give the approval that a policy asks for.
+#[derive(SimpleObject, InputObject)]
+#[graphql(input_name = "ApproversInput")]
+struct Approvers {
+    /// The number of different people. The default is one.
+    count: Option<usize>,
+    /// A CEL condition over `context.approver`, `context.auth` and `context.document`.
+    when: Option<String>,
+}
+
+impl From<&remit_authority::Approvers> for Approvers {
+    fn from(approvers: &remit_authority::Approvers) -> Self {
+        Self {
+            count: approvers.count,
+            when: approvers.when.as_ref().map(|when| when.source().to_owned()),
+        }
+    }
 }
 
 impl From<&remit_authority::Policy> for Policy {
@@ -30,6 +54,9 @@ impl From<&remit_authority::Policy> for Policy {
             resources: resources.map(str::to_owned).collect(),
             assertions: json!(policy.assertions).into(),
             self_approval: policy.self_approval,
+            description: policy.description.clone(),
+            approvers: policy.approvers.as_ref().map(Approvers::from),
+            expires: policy.expires.clone(),
         }
     }
 }
@@ -44,6 +71,11 @@ pub struct PolicyInput {
     /// CEL expressions, by label.
     assertions: Option<Json>,
     self_approval: Option<bool>,
+    /// What approvers are told about why they are asked.
+    description: Option<String>,
+    approvers: Option<Approvers>,
+    /// How long approvers have, such as `72h`. The default is 24 hours.
+    expires: Option<String>,
 }
 
 /// What the policies of one layer of the chain said about an operation.

@@ -50,7 +50,8 @@ pub struct ApprovalMutations;
 #[Object]
 impl ApprovalMutations {
     /// Approves one step, with the values that the approval shows, for each of its rules that the
-    /// caller may decide. Once all are satisfied, policies and budgets are checked again.
+    /// caller may decide. Each person counts once. Once all are satisfied, policies and budgets
+    /// are checked again.
     async fn approve(
         &self,
         ctx: &Context<'_>,
@@ -60,7 +61,7 @@ impl ApprovalMutations {
         decide(ctx, id, ReviewDecision::Approve, note).await
     }
 
-    /// Refuses a step that waits for approval.
+    /// Refuses a step that waits for approval, whoever else has approved it.
     async fn reject(
         &self,
         ctx: &Context<'_>,
@@ -100,7 +101,8 @@ async fn decide(
     Ok(Some(Decided {
         review: Review::from(&approval.review),
         execution_id: approval.execution.0,
-        waiting_for: rules(&approval.waiting_for()),
+        waiting_for: rules(&approval.waiting_for(), &approval.review),
+        progress: ApprovalProgress::from(&approval),
     }))
 }
 
@@ -136,13 +138,13 @@ struct Signoff {
     rules: Vec<ApprovalRule>,
 }
 
-impl From<&remit_authority::Signoff> for Signoff {
-    fn from(signoff: &remit_authority::Signoff) -> Self {
+impl Signoff {
+    fn new(signoff: &remit_authority::Signoff, review: &remit_journal::Review) -> Self {
         Self {
             by: signoff.by.clone(),
             at: signoff.at,
             note: signoff.note.clone(),
-            rules: rules(&signoff.rules),
+            rules: rules(&signoff.rules, review),
         }
     }
 }
@@ -154,19 +156,48 @@ struct ApprovalRule {
     policy: Option<String>,
     /// The rule, in words.
     description: String,
+    /// The number of people who have approved under this rule.
+    approvals_given: usize,
+    /// The number of different people that this rule asks for.
+    approvals_needed: usize,
 }
 
-fn rules(stored: &[remit_authority::ApprovalRule]) -> Vec<ApprovalRule> {
+/// How far an approval has come. Both numbers are 0 for a reconciliation.
+#[derive(SimpleObject)]
+struct ApprovalProgress {
+    /// The number of different people who have approved.
+    approvals_given: usize,
+    /// The fewest people who could satisfy every rule, including those who have approved. It takes
+    /// more if nobody may decide all the rules that are left.
+    approvals_needed: usize,
+}
+
+impl From<&remit_journal::Approval> for ApprovalProgress {
+    fn from(approval: &remit_journal::Approval) -> Self {
+        Self {
+            approvals_given: approval.approvals_given(),
+            approvals_needed: approval.approvals_needed(),
+        }
+    }
+}
+
+fn rules(
+    stored: &[remit_authority::ApprovalRule],
+    review: &remit_journal::Review,
+) -> Vec<ApprovalRule> {
     let convert = |rule: &remit_authority::ApprovalRule| ApprovalRule {
         layer: rule.layer.clone(),
         policy: rule.policy.clone(),
         description: rule.to_string(),
+        approvals_given: review.approvers_under(rule).len(),
+        approvals_needed: rule.terms.count,
     };
     stored.iter().map(convert).collect()
 }
 
 impl From<&remit_journal::Review> for Review {
     fn from(review: &remit_journal::Review) -> Self {
+        let signoffs = review.signoffs.iter();
         Self {
             approval_id: review.id,
             status: review.status.into(),
@@ -174,7 +205,9 @@ impl From<&remit_journal::Review> for Review {
             by: review.by.clone(),
             at: review.at,
             note: review.note.clone(),
-            signoffs: review.signoffs.iter().map(Signoff::from).collect(),
+            signoffs: signoffs
+                .map(|signoff| Signoff::new(signoff, review))
+                .collect(),
         }
     }
 }
@@ -188,6 +221,8 @@ struct Decided {
     execution_id: Uuid,
     /// The rules that other people still have to satisfy.
     waiting_for: Vec<ApprovalRule>,
+    #[graphql(flatten)]
+    progress: ApprovalProgress,
 }
 
 /// A step that waits, or once waited, for a person to approve or reconcile it.
@@ -204,14 +239,24 @@ struct Approval {
     /// The first policy that is not satisfied yet, or else the first that required approval.
     /// Destructive work of untrusted origin waits even if no policy requires it.
     policy: Option<String>,
-    /// The rules that nobody has satisfied yet.
+    /// The rules that are not satisfied yet.
     waiting_for: Vec<ApprovalRule>,
+    #[graphql(flatten)]
+    progress: ApprovalProgress,
+    /// What the policies that ask for approval tell approvers.
+    description: Option<String>,
     /// Why the step waits, in words.
     reason: String,
     operation: Operation,
     resource: String,
     amount: Option<String>,
     currency: Option<String>,
+    /// The step's payment, if it makes one.
+    payment_id: Option<Uuid>,
+    /// The payment's summary.
+    summary: Option<String>,
+    /// The references of the payment, or of the tool whose call waits.
+    references: Vec<String>,
     /// The reason that the agent gave. Nothing checks that it is true.
     intent: Option<String>,
     expires: Option<Time>,
@@ -228,12 +273,17 @@ impl From<remit_journal::Approval> for Approval {
             requester: stored.requester.clone(),
             action: stored.action.clone(),
             policy: stored.policy.clone(),
-            waiting_for: rules(&stored.waiting_for()),
+            waiting_for: rules(&stored.waiting_for(), &stored.review),
+            progress: ApprovalProgress::from(&stored),
+            description: stored.description(),
             reason: stored.reason.clone(),
             operation: stored.operation.into(),
             resource: stored.resource.clone(),
             amount: stored.review.amount.clone(),
             currency: stored.review.currency.clone(),
+            payment_id: stored.payment.map(|payment| payment.0),
+            summary: stored.summary.clone(),
+            references: stored.references.clone(),
             intent: stored.intent.clone(),
             expires: stored.expires(),
             stored,

@@ -6,7 +6,7 @@ mod signoff;
 
 pub use decision::ReviewDecision;
 use decision::SignedDecision;
-use remit_authority::{Operation, resource};
+use remit_authority::{Operation, Signoff, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result, Time, limits};
 use remit_journal::{
@@ -17,6 +17,8 @@ use remit_masking::mask_card_numbers;
 use remit_payments::PaymentId;
 use remit_repository::Job;
 use remit_runner::{Runner, retry_delays};
+pub use signoff::Choices;
+use signoff::Eligibility;
 use uuid::Uuid;
 
 use crate::checks::no_execution;
@@ -96,7 +98,7 @@ impl Engine {
                 .expires()
                 .is_some_and(|expires| expires <= signed.at)
             {
-                return Err(approval_expired());
+                return Err(approval_expired(&approval.review));
             }
             if self.now() >= deadline {
                 return Err(
@@ -104,7 +106,7 @@ impl Engine {
                         .hint("Read the approval."),
                 );
             }
-            let decided = decided_step(&journal, step, approval, signed)?;
+            let decided = decided_step(&journal, step, approval, signed).await?;
             self.try_append(journal, position, decided, signed, deadline)
                 .await?;
             has_tried = true;
@@ -199,18 +201,35 @@ impl Engine {
     }
 }
 
-/// Returns a step with the decision in its review. An approval that leaves some rules to other
-/// people leaves the review pending.
-fn decided_step(
+/// Returns a step with the decision in its review. An approval that is not the last one needed
+/// leaves the review pending.
+async fn decided_step(
     journal: &Journal,
     step: &Step,
     mut approval: Approval,
     signed: &SignedDecision<'_>,
 ) -> Result<Step> {
     let is_approval = matches!(signed.decision, ReviewDecision::Approve);
-    if is_approval {
-        let signoff = signoff::sign_off(journal, step, &approval, signed)?;
-        approval.review.signoffs.push(signoff);
+    if approval.kind == ApprovalKind::Approval {
+        let eligibility = Eligibility {
+            viewer: signed.viewer,
+            approval: &approval,
+            header: journal.header(),
+            adopter: journal.adopter(),
+            step,
+            document: &journal.load(&step.document).await?,
+        };
+        if is_approval {
+            let signoff = Signoff {
+                by: signed.by.subject.clone(),
+                at: signed.at,
+                note: signed.note.clone(),
+                rules: eligibility.rules_to_approve()?,
+            };
+            approval.review.signoffs.push(signoff);
+        } else {
+            eligibility.check_rejecter()?;
+        }
     }
     if !is_approval || approval.waiting_for().is_empty() {
         let by = Some(signed.by.subject.as_str());
@@ -252,7 +271,7 @@ fn check_sender_is_done(step: &Step, now: Time) -> Result<()> {
 
 fn already_decided(review: &Review) -> Error {
     let message = match (review.status, &review.by) {
-        (ReviewStatus::Expired, _) => return approval_expired(),
+        (ReviewStatus::Expired, _) => return approval_expired(review),
         (status, Some(by)) => format!("it is {status} already, by {}", quote(by)),
         (status, None) => format!("it is {status} already"),
     };
