@@ -7,6 +7,7 @@ mod agents;
 mod amounts;
 mod approval_rules;
 mod approvals;
+mod approvers;
 mod authoring;
 mod backtest;
 mod bounds;

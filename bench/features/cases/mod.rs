@@ -2,6 +2,7 @@
 //! times requests. It runs twice, and its steps are paired in order.
 
 mod agents;
+mod approvers;
 mod definitions;
 mod inputs;
 mod oversight;
@@ -73,6 +74,7 @@ pub const CASES: &[Case] = &[
     case!("rerun-batch", 30, "starts", work::rerun_batch),
     case!("pause", 30, "payments", oversight::pause),
     case!("approvals", 30, "approvals", oversight::approvals),
+    case!("approvers", 30, "payments", approvers::two_people),
     case!("proposals", 30, "proposals", oversight::proposals),
     case!("budgets", 2, "budgets", oversight::budgets),
     case!("turn", 15, "rounds", agents::turn),
