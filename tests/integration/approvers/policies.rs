@@ -26,6 +26,7 @@ async fn keys_that_could_never_work_are_refused_with_their_cause() {
             &when("'a' in context.approver.groups"),
             "`context.approver` has no field \"groups\"",
         ),
+        (&when("context['origin'] == 'a'"), "has no \"origin\""),
         (&when("context.document.amuont < 5"), "amuont"),
         ("expires: soon", "`expires` is \"soon\""),
         ("expires: 0s", "from 1s to 30d"),
@@ -37,6 +38,16 @@ async fn keys_that_could_never_work_are_refused_with_their_cause() {
         let reply = remit.try_define(&remit.admin, &client(&policy)).await;
         assert_ne!(reply.code(), "none", "{keys}");
         assert_mentions(reply.message(), cause);
+    }
+}
+
+#[tokio::test]
+async fn an_assertion_cannot_read_the_approver() {
+    let (remit, _) = Remit::shop().await;
+    for approver in ["context.approver", r#"context["approver"]"#] {
+        let policy = rule("large", &format!("size({approver}.subject) > 0"), "");
+        let reply = remit.try_define(&remit.admin, &client(&policy)).await;
+        reply.assert_error("invalid_definition", "has no \"approver\"");
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::facts::Facts;
 use super::functions::{NUMBER_TO_TEXT, TO_JSON};
 use super::patterns::Constants;
-use super::reads::Read;
+use super::reads::{Read, Selector};
 use super::rewrite::{self, Compiled, Variable, Variables};
 use super::work;
 
@@ -84,9 +84,10 @@ impl Assertion {
             self.source.len(),
             limits::EXPRESSION_BYTES,
         )?;
-        let fault = self
-            .compiled(variables)
-            .map_or_else(Some, |compiled| compiled.patterns.fault.clone());
+        let fault = self.compiled(variables).map_or_else(Some, |compiled| {
+            let pattern_fault = compiled.patterns.fault.clone();
+            pattern_fault.or_else(|| absent_field(&compiled.reads, variables))
+        });
         match fault {
             None => Ok(()),
             Some(cause) => Err(Error::invalid_definition(format!(
@@ -151,6 +152,19 @@ impl Assertion {
             .as_ref()
             .map_err(String::clone)
     }
+}
+
+/// Finds a field of `context` that only other kinds of expression have. Compiling does not see it
+/// in `context['name']`, and the check of guards knows the fields of every kind.
+fn absent_field(reads: &[Read], variables: Variables) -> Option<String> {
+    const NOT_IN_EVERY_KIND: [&str; 3] = ["approver", "origin", "now"];
+    let context = variables.iter().find(|known| known.name == "context")?;
+    reads.iter().find_map(|read| match read.path.first()? {
+        Selector::Field(name) if NOT_IN_EVERY_KIND.contains(&name.as_str()) => {
+            context.check_field(name).err()
+        }
+        _ => None,
+    })
 }
 
 /// Evaluates a compiled expression within the limit on work.

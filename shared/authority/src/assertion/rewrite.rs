@@ -27,7 +27,7 @@ impl Variable {
         Self { name, fields: &[] }
     }
 
-    fn check_field(&self, field: &str) -> Result<(), String> {
+    pub(super) fn check_field(&self, field: &str) -> Result<(), String> {
         if self.fields.contains(&field) {
             return Ok(());
         }
