@@ -3,6 +3,7 @@
 
 mod agents;
 mod connection_rules;
+mod approvers;
 mod definitions;
 mod inputs;
 mod oversight;
@@ -89,6 +90,7 @@ pub const CASES: &[Case] = &[
     case!("rerun-batch", 30, "starts", work::rerun_batch),
     case!("pause", 30, "payments", oversight::pause),
     case!("approvals", 30, "approvals", oversight::approvals),
+    case!("approvers", 30, "payments", approvers::two_people),
     case!("proposals", 30, "proposals", oversight::proposals),
     case!("budgets", 2, "budgets", oversight::budgets),
     case!(
