@@ -133,7 +133,9 @@ convert_fragment! {
 }
 
 convert_fragment! {
-    get_action_budgets::Allowance from get_client_budgets { window, unit, limit, used, left }
+    get_action_budgets::Allowance
+    from [get_client_budgets, list_action_budget_users, list_client_budget_users]
+    { per, window, unit, limit, used, left }
 }
 
 fn convert_usage<T>(usage: Option<Vec<impl Into<T>>>) -> Option<Vec<T>> {

@@ -184,7 +184,19 @@ operation!(Apply, "graphql/apply.graphql");
 operation!(DisableAction, "graphql/disable_action.graphql");
 operation!(EnableAction, "graphql/enable_action.graphql");
 operation!(GetActionBudgets, "graphql/get_action_budgets.graphql");
+paginated!(
+    ListActionBudgetUsers,
+    "graphql/list_action_budget_users.graphql",
+    list_action_budget_users::Allowance,
+    |data| data.actions.action?.budget?.used_by
+);
 operation!(GetClientBudgets, "graphql/get_client_budgets.graphql");
+paginated!(
+    ListClientBudgetUsers,
+    "graphql/list_client_budget_users.graphql",
+    list_client_budget_users::Allowance,
+    |data| data.auth.client?.budget?.used_by
+);
 operation!(SetSecret, "graphql/set_secret.graphql");
 paginated!(
     ListActions,

@@ -42,7 +42,8 @@ impl Period {
     }
 }
 
-fn parse_time(text: &str) -> Result<Time, &'static str> {
+/// Reads a UTC date, an RFC 3339 time, or an age such as `7d`.
+pub fn parse_time(text: &str) -> Result<Time, &'static str> {
     if let Ok(time) = text.parse::<Time>() {
         return Ok(time);
     }

@@ -1,6 +1,7 @@
 //! What is asked for, who asks, and the proof that the chain allowed it.
 
 use remit_base::{Error, Result, keyword_enum};
+use rust_decimal::Decimal;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -41,6 +42,28 @@ pub struct Auth {
     pub claims: Value,
 }
 
+/// The unit in which a write's input states its amounts. A document's own `amount` is always in the
+/// major unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AmountUnit {
+    /// The currency's major unit, such as the dollar.
+    Major,
+    /// Its minor unit, of which ten to the power of `exponent` make a major one.
+    Minor { exponent: u32 },
+}
+
+impl AmountUnit {
+    /// Converts an amount in this unit to the major unit. A fraction of a minor unit is no amount.
+    pub fn to_major(self, amount: Decimal) -> Option<Decimal> {
+        let Self::Minor { exponent } = self else {
+            return Some(amount);
+        };
+        let mut scaled = Some(amount.normalize()).filter(Decimal::is_integer)?;
+        scaled.set_scale(exponent).ok()?;
+        Some(scaled)
+    }
+}
+
 /// One operation on one resource, with the document that assertions see.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access {
@@ -49,6 +72,8 @@ pub struct Access {
     pub document: Value,
     /// Whether the access needs a person's approval when the work is of untrusted origin.
     pub destructive: bool,
+    /// The unit of the amounts in the document's `input`, in which a budget's `limitFrom` is read.
+    pub amount_unit: AmountUnit,
 }
 
 impl Access {
@@ -62,6 +87,7 @@ impl Access {
             resource,
             document,
             destructive: operation == Operation::Delete && is_money,
+            amount_unit: AmountUnit::Major,
         }
     }
 

@@ -129,18 +129,22 @@ impl Chain {
                 Completeness::Complete,
             );
             for budget in layer.budgets.iter() {
-                let mut added = budget.charges(layer, access, &facts, now)?;
-                added.retain(|new| !charges.iter().any(|old| old.has_same_budget(new)));
-                charges.extend(added);
+                for charge in budget.charges(layer, access, &facts, now)? {
+                    charge.join(&mut charges);
+                }
             }
         }
         limits::check_count("budgets on one write", charges.len(), limits::BUDGETS)?;
+        let items = charges.iter().map(Charge::items).sum();
+        limits::check_count("budget items on one write", items, limits::BUDGET_ITEMS).map_err(|error| {
+            error.hint("A rolling budget takes 4 for its amount and 4 for its count. Use fewer of them.")
+        })?;
         Ok(charges)
     }
 
-    /// Returns the caller's own allowances, each with its budget's name. A budget whose `per`
-    /// cannot be evaluated is left out.
-    pub fn allowances(&self, now: Time) -> Result<Vec<(&str, Allowance)>> {
+    /// Returns the name and the allowances of each of the caller's budgets. A budget whose `per`
+    /// reads the document, or cannot be evaluated, is left out.
+    pub fn allowances(&self, now: Time) -> Result<Vec<(&str, Vec<Allowance>)>> {
         let Some(caller) = self.layers.first() else {
             return Ok(Vec::new());
         };
@@ -154,12 +158,14 @@ impl Chain {
         );
         let mut allowances = Vec::new();
         for budget in caller.budgets.iter() {
+            if budget.is_kept_by_document() {
+                continue;
+            }
             let Ok(per) = budget.per.as_ref().map(|per| per.value(&facts)).transpose() else {
                 continue;
             };
-            for allowance in budget.allowances(&caller.principal, per.as_deref(), now)? {
-                allowances.push((budget.name.as_str(), allowance));
-            }
+            let own = budget.allowances(&caller.principal, per.as_deref(), now)?;
+            allowances.push((budget.name.as_str(), own));
         }
         Ok(allowances)
     }

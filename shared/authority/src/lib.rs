@@ -16,9 +16,9 @@ pub mod resource;
 mod review;
 mod ruling;
 
-pub use access::{Access, Auth, Operation, Origin, Permit, Sealed};
+pub use access::{Access, AmountUnit, Auth, Operation, Origin, Permit, Sealed};
 pub use assertion::{Assertion, BodyFormula, EventFilter, Formula};
-pub use budget::{Allowance, Budget, Charge, budgets_following, check_budgets};
+pub use budget::{Allowance, Budget, Charge, Rolling, budgets_following, check_budgets};
 pub use chain::{Basis, Chain};
 pub use decision::{Decision, LayerVerdict, Verdict};
 pub use layer::{ClosedReason, Layer};

@@ -97,6 +97,16 @@ pub const SCHEMA_WORK: usize = 20_000_000;
 
 /// The number of budgets in a layer, and of allowances that one write is counted against.
 pub const BUDGETS: usize = 20;
+/// The number of stored items that the budgets of one write may change.
+pub const BUDGET_ITEMS: usize = 40;
+/// The shortest length of a rolling window.
+pub const SHORTEST_WINDOW: Duration = Duration::from_secs(1);
+/// The longest length of a rolling window.
+pub const LONGEST_WINDOW: Duration = Duration::from_secs(3660 * 24 * 60 * 60);
+/// The decimal places of an amount that a rolling, `EVER` or `limitFrom` budget counts.
+pub const BUDGET_DECIMALS: u32 = 8;
+/// How often the writes that stand may have lowered the limit that `limitFrom` gives one allowance.
+pub const STATED_LIMITS: usize = 1000;
 /// The number of `references` that a tool or an operation may have.
 pub const REFERENCES: usize = 10;
 /// How long an approval waits for a decision.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use iso_currency::Currency;
-use remit_authority::Formula;
+use remit_authority::{AmountUnit, Formula};
 use remit_base::text::quote;
 use remit_base::{Error, Result, json};
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,8 @@ pub(crate) struct Money {
     pub amount: Option<String>,
     /// The currency's code, in upper case.
     pub currency: Option<String>,
+    /// The unit in which the input states the amount.
+    pub unit: Option<AmountUnit>,
 }
 
 impl Money {
@@ -70,17 +72,20 @@ impl Money {
     pub fn of(operation: &Operation, input: &Value, exponents: &CurrencyExponents) -> Self {
         let evaluate = |formula: &Option<Formula>| formula.as_ref()?.text(input, None).ok();
         let currency = evaluate(&operation.currency).map(|code| code.to_ascii_uppercase());
-        let amount = evaluate(&operation.amount).and_then(|written| {
-            let mut amount = json::decimal(&written)?;
-            if operation.minor_units {
-                if !amount.is_integer() {
-                    return None;
-                }
-                amount.set_scale(exponents.of(currency.as_ref()?)?).ok()?;
-            }
-            Some(amount.to_string())
-        });
-        Self { amount, currency }
+        let unit = if operation.minor_units {
+            let exponent = currency.as_ref().and_then(|code| exponents.of(code));
+            exponent.map(|exponent| AmountUnit::Minor { exponent })
+        } else {
+            Some(AmountUnit::Major)
+        };
+        let amount = evaluate(&operation.amount)
+            .and_then(|written| unit?.to_major(json::decimal(&written)?))
+            .map(|amount| amount.to_string());
+        Self {
+            amount,
+            currency,
+            unit,
+        }
     }
 }
 

@@ -86,7 +86,11 @@ impl OperationRequest {
     /// be evaluated is left out of its document, so that whatever depends on it fails closed.
     pub fn access(&self) -> Access {
         let mut document = json!({"input": self.input});
-        let Money { amount, currency } = self.money();
+        let Money {
+            amount,
+            currency,
+            unit,
+        } = self.money();
         if let Some(amount) = amount {
             document["amount"] = amount.into();
         }
@@ -94,8 +98,10 @@ impl OperationRequest {
             document["currency"] = currency.into();
         }
         let resource = resource::external(self.connection.name(), &self.name);
-        Access::new(self.policy_operation, resource, document)
-            .destructive(self.operation.destructive)
+        let mut access = Access::new(self.policy_operation, resource, document);
+        // Where the unit is unknown the amount is too, so no limit is read.
+        access.amount_unit = unit.unwrap_or(access.amount_unit);
+        access.destructive(self.operation.destructive)
     }
 
     /// Describes the payment that the request makes, if it is a write whose operation has an amount,
@@ -106,7 +112,9 @@ impl OperationRequest {
         if !self.is_write() || !(is_described || operation.is_followed()) {
             return None;
         }
-        let Money { amount, currency } = self.money();
+        let Money {
+            amount, currency, ..
+        } = self.money();
         let summary = operation
             .summary
             .as_ref()

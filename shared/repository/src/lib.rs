@@ -15,7 +15,9 @@ mod registry;
 mod save;
 mod version;
 
-pub use budgets::{BudgetCounters, Charges, Shares, give_back, take_again};
+pub use budgets::{
+    BudgetCounters, Charges, Moment, PreviewedCharges, Shares, Usage, give_back, take_again,
+};
 pub use execution_id::{ExecutionId, Frame};
 pub use exempt::Heads;
 pub use job::{Job, Jobs};

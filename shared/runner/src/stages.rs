@@ -6,20 +6,22 @@ use std::collections::HashMap;
 use remit_authority::{Access, Authorization, Chain, Operation, Pending, Permit, Review};
 use remit_base::{Code, Error, Result, Time};
 use remit_journal::{Outcome, ROOT, Step};
-use remit_repository::{BudgetCounters, Charges};
+use remit_repository::{BudgetCounters, Charges, PreviewedCharges};
 use remit_store::Key;
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
-use crate::commit::{explain_failure, start_result};
+use crate::commit::start_result;
 use crate::pipeline::{Evaluated, Setback};
 use crate::{Completion, InvokeMode, InvokePlan, Plan, Runner, Stop, WaitReason};
 
 /// What a preview's earlier writes would have left behind.
 #[derive(Default)]
 pub(crate) struct PreviewState {
-    /// The values of the balances and the budget counters that they touched.
+    /// The values of the balances that they touched.
     counters: HashMap<Key, Decimal>,
+    /// What they took from budgets.
+    charges: PreviewedCharges,
     /// The document of each write that can be made once, by its resource and its unique value.
     documents: HashMap<(String, String), Value>,
 }
@@ -93,12 +95,8 @@ impl Runner {
         if !self.journal.header().preview {
             return Ok(None);
         }
-        let mut writes = charges.writes();
         let (result, unique_value) = match plan {
-            Plan::Write(plan) => {
-                writes.extend(plan.writes.iter().cloned());
-                (plan.result.clone(), plan.unique_value.clone())
-            }
+            Plan::Write(plan) => (plan.result.clone(), plan.unique_value.clone()),
             Plan::Dispatch(plan) if step.access.operation != Operation::Select => {
                 let unique_value = plan
                     .unique_value
@@ -123,18 +121,7 @@ impl Runner {
                 Code::IdempotencyConflict,
                 "the same id was previewed with other content",
             )),
-            None => {
-                let time_limit = self.time_limit();
-                let trying = self
-                    .services
-                    .counters
-                    .dry_run(&writes, &mut self.preview.counters);
-                let failed = time_limit.run(trying).await?;
-                match plan {
-                    Plan::Write(plan) => explain_failure(charges, &plan.explain, failed),
-                    _ => charges.refusal(&failed),
-                }
-            }
+            None => self.try_conditions(plan, charges).await?,
         };
         if let Some(error) = refusal {
             return Err(Setback::Refused(error));
@@ -146,6 +133,32 @@ impl Runner {
         }
         self.record_result(step, Outcome::Previewed, &result)?;
         Ok(Some(result))
+    }
+
+    /// Returns the refusal that a previewed write would meet, or else notes what it would leave. As
+    /// in a commit, the write's own conditions come before its budgets.
+    async fn try_conditions(&mut self, plan: &Plan, charges: &Charges) -> Result<Option<Error>> {
+        let time_limit = self.time_limit();
+        let counters = &self.services.counters;
+        let preview = &mut self.preview;
+        let over_budget = time_limit
+            .run(counters.would_refuse(charges, &preview.charges))
+            .await?;
+        if let Plan::Write(plan) = plan {
+            // A write that a budget refuses must leave the balances as they were.
+            let mut copy = over_budget.as_ref().map(|_| preview.counters.clone());
+            let balances = copy.as_mut().unwrap_or(&mut preview.counters);
+            let failed = time_limit
+                .run(counters.dry_run(&plan.writes, balances))
+                .await?;
+            if !failed.is_empty() {
+                return Ok((plan.explain)(&failed));
+            }
+        }
+        if over_budget.is_none() {
+            preview.charges.add(charges);
+        }
+        Ok(over_budget)
     }
 
     /// Admits a root that needs no approval now, whatever its flags. This yields no permit, so each

@@ -5,6 +5,7 @@
 //! would overflow the stack, and an `async fn` is compiled again in each crate that awaits it.
 
 mod commit;
+mod counter;
 mod deployment_key;
 mod item;
 mod list;
@@ -25,6 +26,7 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{self};
 use backon::{BackoffBuilder, ExponentialBuilder};
 pub use commit::Failure;
+pub use counter::{Addition, Counter};
 pub use deployment_key::DeploymentKey;
 pub use item::{Items, Key};
 pub use list::{Index, List, Range};

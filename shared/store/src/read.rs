@@ -5,11 +5,10 @@ use std::collections::HashSet;
 use aws_sdk_dynamodb::types::{AttributeValue, KeysAndAttributes};
 use futures::future::{BoxFuture, try_join_all};
 use remit_base::{Error, Result};
-use rust_decimal::Decimal;
 use serde::de::DeserializeOwned;
 
 use crate::item::{self, Attributes, CURRENT_FORMAT, DATA, FORMAT, PARTITION, PARTS, SORT, STAMP};
-use crate::{Items, Key, Store, backoff, outage, unavailable};
+use crate::{Counter, Items, Key, Store, backoff, outage, unavailable};
 
 const KEYS_PER_BATCH: usize = 100;
 const BATCH_ATTEMPTS: u32 = 10;
@@ -73,10 +72,10 @@ impl Store {
             .map(Some)
     }
 
-    /// Reads the first counters in a partition, each with its sort key.
-    pub async fn counters(&self, partition: &str, limit: usize) -> Result<Vec<(String, Decimal)>> {
-        let counter = |item| Ok((Key::of(item)?.sort, item::number(item)?));
-        self.items_in(partition, " ", Order::Ascending, limit)
+    /// Reads up to `limit` counters of a partition from this key on, each with its sort key.
+    pub async fn counters_from(&self, first: &Key, limit: usize) -> Result<Vec<(String, Counter)>> {
+        let counter = |item| Ok((Key::of(item)?.sort, Counter::of(item)?));
+        self.items_in(&first.partition, &first.sort, Order::Ascending, limit)
             .await?
             .iter()
             .map(counter)

@@ -2,16 +2,16 @@
 
 use aws_sdk_dynamodb::error::BuildError;
 use aws_sdk_dynamodb::types::AttributeValue::{N, S};
-use aws_sdk_dynamodb::types::{Delete, Put, TransactWriteItem, Update};
+use aws_sdk_dynamodb::types::{Delete, Put, TransactWriteItem};
 use remit_base::{Error, Result};
 use rust_decimal::Decimal;
 use serde::Serialize;
 use uuid::Uuid;
 
 use crate::item::{
-    Attributes, CURRENT_FORMAT, DATA, FORMAT, NUMBER, ORDER, PARTITION, PARTS, REVISION, STAMP,
+    Attributes, CURRENT_FORMAT, DATA, FORMAT, ORDER, PARTITION, PARTS, REVISION, STAMP,
 };
-use crate::{Key, List};
+use crate::{Addition, Key, List};
 
 /// The longest value that is held in its own item. A longer one is split over parts, so that a
 /// hundred writes always fit DynamoDB's 4 MB transaction.
@@ -35,11 +35,7 @@ enum WriteKind {
         data: String,
         replaces: Option<u64>,
     },
-    Add {
-        amount: Decimal,
-        floor: Option<Decimal>,
-        ceiling: Option<Decimal>,
-    },
+    Add(Addition),
     Delete,
 }
 
@@ -80,26 +76,27 @@ impl Write {
 
     /// Adds to a counter. With a `floor`, a subtraction must not leave it below that.
     pub fn add(key: Key, amount: Decimal, floor: Option<Decimal>) -> Self {
-        Self::new(
-            key,
-            WriteKind::Add {
-                amount,
-                floor: floor.filter(|_| amount.is_sign_negative()),
-                ceiling: None,
-            },
-        )
+        let addition = Addition {
+            amount,
+            floor: floor.filter(|_| amount.is_sign_negative()),
+            ..Addition::default()
+        };
+        Self::count(key, addition)
     }
 
     /// Adds to a counter, provided that this does not take it above `ceiling`.
     pub fn add_up_to(key: Key, amount: Decimal, ceiling: Decimal) -> Self {
-        Self::new(
-            key,
-            WriteKind::Add {
-                amount,
-                floor: None,
-                ceiling: Some(ceiling),
-            },
-        )
+        let addition = Addition {
+            amount,
+            ceiling: Some(ceiling),
+            ..Addition::default()
+        };
+        Self::count(key, addition)
+    }
+
+    /// Changes a counter's total, fields and label.
+    pub fn count(key: Key, addition: Addition) -> Self {
+        Self::new(key, WriteKind::Add(addition))
     }
 
     /// Returns whether the write fails if it is made a second time. Only such a write can show
@@ -116,23 +113,16 @@ impl Write {
 
     /// Returns the key of the counter that the write adds to, if it adds to one.
     pub fn counter(&self) -> Option<&Key> {
-        matches!(self.change, WriteKind::Add { .. }).then_some(&self.key)
+        matches!(self.change, WriteKind::Add(_)).then_some(&self.key)
     }
 
     /// Returns what a counter with this value would become, unless the write's condition would fail
     /// or it is not an addition.
     pub fn applied_to(&self, value: Decimal) -> Option<Decimal> {
-        let WriteKind::Add {
-            amount,
-            floor,
-            ceiling,
-        } = self.change
-        else {
-            return None;
-        };
-        value.checked_add(amount).filter(|sum| {
-            floor.is_none_or(|floor| *sum >= floor) && ceiling.is_none_or(|ceiling| *sum <= ceiling)
-        })
+        match &self.change {
+            WriteKind::Add(addition) => addition.applied_to(value),
+            WriteKind::Put { .. } | WriteKind::Delete => None,
+        }
     }
 
     /// Deletes an item, whether or not it exists.
@@ -271,39 +261,8 @@ impl Commit {
                 WriteKind::Delete => {
                     request.delete(Delete::builder().table_name(table).set_key(key).build()?)
                 }
-                WriteKind::Add {
-                    amount,
-                    floor,
-                    ceiling,
-                } => {
-                    let mut update = Update::builder()
-                        .table_name(table)
-                        .set_key(key)
-                        .update_expression(format!("SET {FORMAT} = :format ADD {NUMBER} :amount"))
-                        .expression_attribute_values(":format", N(CURRENT_FORMAT.to_owned()))
-                        .expression_attribute_values(":amount", N(amount.to_string()));
-                    if let Some(floor) = floor {
-                        update = update
-                            .condition_expression(format!("{NUMBER} >= :needed"))
-                            .expression_attribute_values(
-                                ":needed",
-                                N((floor - amount).to_string()),
-                            );
-                    }
-                    if let Some(ceiling) = ceiling {
-                        // A counter that does not exist yet is zero.
-                        let unless_new = if amount <= ceiling {
-                            format!("attribute_not_exists({NUMBER}) OR ")
-                        } else {
-                            String::new()
-                        };
-                        update = update
-                            .condition_expression(format!("{unless_new}{NUMBER} <= :room"))
-                            .expression_attribute_values(
-                                ":room",
-                                N(ceiling.saturating_sub(*amount).to_string()),
-                            );
-                    }
+                WriteKind::Add(addition) => {
+                    let update = addition.update().table_name(table).set_key(key);
                     request.update(update.build()?)
                 }
             };

@@ -3,6 +3,7 @@
 //! The server decides each step again by itself. What carries over from one step to the next, such
 //! as what a budget has left, is worked out here, in [`tally`].
 
+mod counters;
 mod step;
 mod tally;
 

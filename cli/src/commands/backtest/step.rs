@@ -51,6 +51,9 @@ pub struct Step {
     /// What the step would take from each budget that covers it.
     #[serde(skip)]
     pub shares: Vec<Share>,
+    /// When it gave them back, if its payment was made and has failed since.
+    #[serde(skip)]
+    pub failed_at: Option<Time>,
     /// Whether a budget refused the step at the time.
     #[serde(skip)]
     pub was_over_budget: bool,
@@ -68,6 +71,19 @@ pub struct Share {
     pub amount: Decimal,
     pub limit: Decimal,
     /// The message to report if the amount does not fit under the limit.
+    pub refusal: String,
+    /// The time from which a rolling window no longer counts the share.
+    pub held_until: Option<Time>,
+    pub stated_limit: Option<StatedLimit>,
+}
+
+/// A limit that a step states through `limitFrom`.
+pub struct StatedLimit {
+    /// The step is held to the lowest limit of the earlier ones with the same key.
+    pub key: String,
+    pub amount: Decimal,
+    pub currency: String,
+    /// The message to report if those have another currency.
     pub refusal: String,
 }
 
@@ -93,6 +109,7 @@ impl Step {
                 .into_iter()
                 .map(Share::new)
                 .collect::<Result<_>>()?,
+            failed_at: step.failed_at.map(|at| at.time),
             was_over_budget: step.was_over_budget,
             has_changed_budgets: step.meets_new_budgets,
             was_stopped: step.was_stopped,
@@ -117,6 +134,25 @@ impl Share {
             amount: parse_decimal(&share.amount)?,
             limit: parse_decimal(&share.limit)?,
             refusal: share.refusal,
+            held_until: share.held_until.map(|until| until.time),
+            stated_limit: share.stated_limit.map(StatedLimit::new).transpose()?,
+        })
+    }
+
+    /// Returns the keys of all that decides whether the share fits.
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        let stated = self.stated_limit.iter().map(|stated| &stated.key);
+        stated.chain([&self.counter])
+    }
+}
+
+impl StatedLimit {
+    fn new(limit: backtest::StatedLimit) -> Result<Self> {
+        Ok(Self {
+            key: limit.key,
+            amount: parse_decimal(&limit.amount)?,
+            currency: limit.currency,
+            refusal: limit.refusal,
         })
     }
 }

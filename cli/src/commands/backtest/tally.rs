@@ -10,13 +10,13 @@ use remit_engine::BacktestVerdict;
 use rust_decimal::Decimal;
 use serde::Serialize;
 
+use super::counters::Counters;
 use super::step::{Share, Step};
 
 /// The state that carries over from one step to the next.
 #[derive(Default)]
 pub struct Tally {
-    /// The amount that each budget counter would have reached.
-    used: HashMap<String, Decimal>,
+    counters: Counters,
     /// The counters that would differ from their history. For all others the record says best what
     /// the budget refused, since it includes the effects of races and refunds.
     diverged_counters: HashSet<String>,
@@ -89,7 +89,9 @@ impl Tally {
 
     /// Adds the step's shares to their counters, or denies the step if one of them does not fit.
     fn charge_budgets(&mut self, step: &mut Step) {
-        let has_diverged = |share: &Share| self.diverged_counters.contains(&share.counter);
+        self.counters.advance_to(step.at);
+        let has_diverged =
+            |share: &Share| share.keys().any(|key| self.diverged_counters.contains(key));
         let budgets_match_record =
             !step.has_changed_budgets && !step.shares.iter().any(has_diverged);
         // A step that happened under the same budgets is known to have fitted.
@@ -98,28 +100,19 @@ impl Tally {
         if step.would != BacktestVerdict::Denied {
             if budgets_match_record && step.was_over_budget {
                 step.would = BacktestVerdict::Denied;
-            } else if !is_known_to_fit
-                && let Some(share) = step.shares.iter().find(|share| self.exceeds_limit(share))
-            {
+            } else if !is_known_to_fit && let Some(refusal) = self.counters.refusal(step) {
                 step.would = BacktestVerdict::Denied;
-                step.cause = Some(share.refusal.clone());
+                step.cause = Some(refusal);
             } else {
-                for share in &step.shares {
-                    *self.used.entry(share.counter.clone()).or_default() += share.amount;
-                }
+                self.counters.charge(step);
             }
         }
 
         let would_be_denied = step.would == BacktestVerdict::Denied;
         if !budgets_match_record || would_be_denied != step.was_stopped {
-            let counters = step.shares.iter().map(|share| share.counter.clone());
+            let counters = step.shares.iter().flat_map(Share::keys).cloned();
             self.diverged_counters.extend(counters);
         }
-    }
-
-    fn exceeds_limit(&self, share: &Share) -> bool {
-        let used = self.used.get(&share.counter).copied().unwrap_or_default();
-        used.saturating_add(share.amount) > share.limit
     }
 
     /// Passes a verdict that has become stricter on to the executions that the step led to.

@@ -56,6 +56,8 @@ pub async fn run(api: &Api, scratch: &Path) -> Result<()> {
         name: "billing".into(),
         client: false,
         per: Some("billing-bot".into()),
+        who: None,
+        at: None,
     };
     budgets::run(api, arguments, Format::Text).await?;
 

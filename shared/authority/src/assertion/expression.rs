@@ -59,7 +59,11 @@ impl Assertion {
 
     /// Returns whether the result can depend on `context.document`.
     pub(crate) fn reads_document(&self) -> bool {
-        self.compiled(POLICY_VARIABLES)
+        self.reads_document_over(POLICY_VARIABLES)
+    }
+
+    pub(super) fn reads_document_over(&self, variables: Variables) -> bool {
+        self.compiled(variables)
             .is_ok_and(|compiled| compiled.reads_document)
     }
 

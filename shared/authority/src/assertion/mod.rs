@@ -17,5 +17,5 @@ mod work;
 pub use expression::Assertion;
 pub(crate) use facts::{Completeness, Facts};
 pub(crate) use reads::{Read, Selector};
-pub use uses::{EventFilter, Formula, Grouping};
+pub use uses::{BudgetFormula, EventFilter, Formula};
 pub use webhook::BodyFormula;

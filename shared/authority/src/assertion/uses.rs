@@ -6,16 +6,16 @@ use serde_json::Value;
 
 use super::expression::Assertion;
 use super::facts::{Amounts, Facts, context_with};
-use super::reads::Read;
+use super::reads::{Read, Selector};
 use super::rewrite::{Variable, Variables};
 
 const EVENT: Variables = &[Variable {
     name: "event",
     fields: &["id", "name", "time", "source", "data"],
 }];
-const AUTH: Variables = &[Variable {
+const WRITE: Variables = &[Variable {
     name: "context",
-    fields: &["auth"],
+    fields: &["document", "auth"],
 }];
 const INPUT: Variables = &[Variable::with_any_fields("input")];
 const OUTPUT: Variables = &[Variable::with_any_fields("output")];
@@ -59,31 +59,46 @@ impl EventFilter {
     }
 }
 
-/// A budget's `per`, which is an expression over `context.auth`. Each of its values has an
-/// allowance of its own.
+/// A budget's `per` or `limitFrom`, which is an expression over `context.document` and
+/// `context.auth`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Grouping {
+pub struct BudgetFormula {
     expression: Assertion,
 }
 
-impl Grouping {
+impl BudgetFormula {
     /// Returns the expression as it was written.
     pub fn source(&self) -> &str {
         self.expression.source()
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        self.expression.check_over(AUTH)
+        self.expression.check_over(WRITE)
     }
 
     /// Returns the parts of `context` that the expression reads.
     pub(crate) fn reads(&self) -> &[Read] {
-        self.expression.reads_over(AUTH)
+        self.expression.reads_over(WRITE)
     }
 
+    /// Returns whether the value can depend on `context.document`.
+    pub(crate) fn reads_document(&self) -> bool {
+        // The compiler takes `context['auth']` for a use of the whole variable.
+        let auth = Selector::Field("auth".to_owned());
+        let is_auth = |read: &Read| read.path.first() == Some(&auth);
+        let reads_only_auth = !self.reads().is_empty() && self.reads().iter().all(is_auth);
+        self.expression.reads_document_over(WRITE) && !reads_only_auth
+    }
+
+    /// Returns the value as text, so that 7 and "7" are the same. It must be a number, or a string
+    /// that is not blank.
     pub(crate) fn value(&self, facts: &Facts<'_>) -> Result<String, String> {
-        self.expression.evaluate_text(AUTH, facts.context()?)
+        let value = self.expression.evaluate_text(WRITE, facts.context()?)?;
+        if value.trim().is_empty() {
+            return Err("it is empty".to_owned());
+        }
+        Ok(value)
     }
 }
 

@@ -1,36 +1,30 @@
 //! Budgets as they are written, and what one write would take from each. The counters themselves
 //! are kept in the store.
 
+mod charge;
+mod check;
 mod succession;
+mod window;
 
 use std::collections::BTreeMap;
 
-use chrono_tz::Tz;
+pub use charge::{Allowance, Charge};
+pub use check::check_budgets;
 use remit_base::json::{self, or_default};
-use remit_base::text::quote;
-use remit_base::{Code, Error, Result, Time, keyword_enum, limits};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use succession::EarlierWindow;
 pub use succession::budgets_following;
+pub use window::Rolling;
+use window::Window;
 
-use crate::assertion::{Facts, Grouping};
-use crate::resource::{self, Pattern};
-use crate::{Access, Assertion, Layer, Operation, policy};
+use crate::assertion::BudgetFormula;
+use crate::resource::Pattern;
+use crate::{Assertion, Operation, policy};
 
 pub(crate) const WRITES: [Operation; 3] = [Operation::Insert, Operation::Update, Operation::Delete];
 /// The unit of a budget that counts writes.
 const COUNT: &str = "count";
-
-keyword_enum! {
-    /// The calendar period after which a budget starts again from zero.
-    pub enum Window {
-        Hour = "HOUR",
-        Day = "DAY",
-        Month = "MONTH",
-    }
-}
 
 /// A cap on the amount or the number of the matching writes in each window.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,12 +65,15 @@ pub struct Budget {
     )]
     /// The most that may be spent in a window, by currency.
     limit: BTreeMap<String, Decimal>,
+    /// An expression that takes the limit from the write, in the unit of the write's own amount.
+    #[serde(default, rename = "limitFrom", skip_serializing_if = "Option::is_none")]
+    limit_from: Option<BudgetFormula>,
     /// The most writes that may be made in a window.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     count: Option<u64>,
     /// An expression that gives each of its values an allowance of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub per: Option<Grouping>,
+    pub per: Option<BudgetFormula>,
 }
 
 fn writes() -> Vec<Operation> {
@@ -112,133 +109,21 @@ fn amounts<'de, D: serde::Deserializer<'de>>(
     Ok(amounts)
 }
 
-/// One budget's allowance in one window, for one value of `per`.
-#[derive(Clone)]
-pub struct Allowance {
-    /// A digest of the principal, the budget's first name and the window. It leaves out the limit and the
-    /// version, so that editing a budget does not reset what was used.
-    pub id: String,
-    /// The value of the budget's `per` expression, if it has one.
-    pub per: Option<String>,
-    /// The window in the budget's time zone, such as `2030-01-31`.
-    pub window: String,
-    /// A currency, or `count`.
-    pub unit: String,
-    pub limit: Decimal,
-}
-
-impl Allowance {
-    /// Returns what is left. That is zero if the limit has been lowered below what is used.
-    pub fn left(&self, used: Decimal) -> Decimal {
-        (self.limit - used.min(self.limit)).normalize()
-    }
-}
-
-/// What a write would take from an allowance.
-pub struct Charge {
-    pub allowance: Allowance,
-    pub amount: Decimal,
-    /// The error to return if the amount does not fit the allowance.
-    pub refusal: Error,
-}
-
-impl Charge {
-    /// Returns whether both charges are to the same budget, window and value of `per`.
-    pub(crate) fn has_same_budget(&self, other: &Self) -> bool {
-        self.allowance.id == other.allowance.id && self.allowance.per == other.allowance.per
-    }
+fn is_currency(code: &str) -> bool {
+    iso_currency::Currency::from_code(code).is_some()
 }
 
 impl Budget {
-    /// Returns the allowances of the window that holds `now`, one for each unit. `principal` is
-    /// that of the budget's layer.
-    pub fn allowances(
-        &self,
-        principal: &str,
-        per: Option<&str>,
-        now: Time,
-    ) -> Result<Vec<Allowance>> {
-        let count = self.count.map(|count| (COUNT.to_owned(), count.into()));
-        let mut allowances = Vec::new();
-        for window in self.windows_at(now)? {
-            let id = json::digest(&json!([principal, self.counter_name(), window]));
-            for (unit, limit) in self.limit.clone().into_iter().chain(count.clone()) {
-                allowances.push(Allowance {
-                    id: id.clone(),
-                    per: per.map(str::to_owned),
-                    window: window.clone(),
-                    unit,
-                    limit,
-                });
-            }
-        }
-        Ok(allowances)
+    /// Returns the budget's `per` and `limitFrom`, each with its key in quotes.
+    pub(crate) fn formulas(&self) -> impl Iterator<Item = (&'static str, &BudgetFormula)> {
+        [("`per`", &self.per), ("`limitFrom`", &self.limit_from)]
+            .into_iter()
+            .filter_map(|(key, formula)| Some((key, formula.as_ref()?)))
     }
 
-    /// Returns what a write would take from this budget, or fails if that cannot be determined.
-    pub(crate) fn charges(
-        &self,
-        layer: &Layer,
-        access: &Access,
-        facts: &Facts<'_>,
-        now: Time,
-    ) -> Result<Vec<Charge>> {
-        if !self.applies_to(access, facts) {
-            return Ok(Vec::new());
-        }
-        let refusal = |cause: &str| {
-            let message = format!(
-                "{} on {} is denied by a budget in layer {}: {cause}",
-                access.operation,
-                access.resource,
-                quote(&layer.name)
-            );
-            Error::new(Code::BudgetExceeded, message)
-                .detail(format!("it is the budget {}", quote(&self.name)))
-        };
-        let per = self
-            .per
-            .as_ref()
-            .map(|per| per.value(facts))
-            .transpose()
-            .map_err(|_| refusal("its `per` could not be evaluated"))?;
-        let mut allowances = self.allowances(&layer.principal, per.as_deref(), now)?;
-        let mut amount = Decimal::ZERO;
-        if resource::moves_no_money(&access.resource) {
-            allowances.retain(|allowance| allowance.unit == COUNT);
-        }
-        if allowances.iter().any(|allowance| allowance.unit != COUNT) {
-            let given = access.document["amount"]
-                .as_str()
-                .and_then(json::decimal)
-                .filter(|amount| *amount >= Decimal::ZERO);
-            amount =
-                given.ok_or_else(|| refusal("the amount is missing, negative or malformed"))?;
-            let currency = access.document["currency"]
-                .as_str()
-                .filter(|currency| self.limit.contains_key(*currency));
-            let currency = currency.ok_or_else(|| refusal("it has no limit in this currency"))?;
-            allowances.retain(|allowance| allowance.unit == COUNT || allowance.unit == currency);
-        }
-        let spent = || {
-            refusal(&format!(
-                "too little of it is left for the {}",
-                self.window.as_str().to_lowercase()
-            ))
-            .hint("Do not split the amount or try another way.")
-        };
-        Ok(allowances
-            .into_iter()
-            .map(|allowance| Charge {
-                amount: if allowance.unit == COUNT {
-                    Decimal::ONE
-                } else {
-                    amount
-                },
-                allowance,
-                refusal: spent(),
-            })
-            .collect())
+    /// Returns whether it takes a write's document to tell which allowance the write is counted in.
+    pub(crate) fn is_kept_by_document(&self) -> bool {
+        self.per.as_ref().is_some_and(BudgetFormula::reads_document)
     }
 
     fn counter_name(&self) -> &str {
@@ -246,22 +131,25 @@ impl Budget {
     }
 
     /// Returns whether a write would be counted in the same place for both budgets.
-    pub(crate) fn has_same_counters(&self, other: &Self) -> bool {
-        (self.counter_name(), self.window, &self.per)
-            == (other.counter_name(), other.window, &other.per)
+    fn has_same_counters(&self, other: &Self) -> bool {
+        (self.counter_name(), &self.per) == (other.counter_name(), &other.per)
+            && self.window.counts_like(&other.window)
     }
 
     /// Returns whether the budget has a limit in some currency.
     pub(crate) fn limits_amounts(&self) -> bool {
-        self.limit.keys().any(|unit| unit != COUNT)
+        self.limit_from.is_some() || self.limit.keys().any(|unit| unit != COUNT)
     }
 
-    /// Returns the budget with its limits lowered to those of `other`, if the two use the same
-    /// counters. A write is charged to only one of two such budgets, which must then hold for both.
+    /// Returns the budget with its limits lowered to those of `other`, and the longer of their
+    /// windows, if the two use the same counters and take their limits from the same place.
     pub(crate) fn lowered_to(&self, other: &Self) -> Self {
         let mut lowered = self.clone();
-        if !self.has_same_counters(other) {
+        if !self.has_same_counters(other) || self.limit_from != other.limit_from {
             return lowered;
+        }
+        if other.window.rolling() > self.window.rolling() {
+            lowered.window = other.window.clone();
         }
         if self.limits_amounts() && other.limits_amounts() {
             // A currency that a budget does not name is refused.
@@ -289,97 +177,4 @@ impl Budget {
         }
         lowered
     }
-
-    /// As with a DENY, an assertion that cannot be evaluated does not exempt a write.
-    fn applies_to(&self, access: &Access, facts: &Facts<'_>) -> bool {
-        let covers = |pattern: &Pattern| pattern.covers(&access.resource);
-        let is_false = |assertion: &Assertion| assertion.holds(facts) == Ok(false);
-        WRITES.contains(&access.operation)
-            && self.actions.contains(&access.operation)
-            && self.resources.iter().any(covers)
-            && !self.assertions.values().any(is_false)
-    }
-
-    /// Returns the name of the window that holds a time, in a time zone. The default is UTC.
-    fn window_at(&self, time: Time, timezone: Option<&str>) -> Result<String> {
-        let pattern = match self.window {
-            Window::Hour => "%Y-%m-%dT%H%:z",
-            Window::Day => "%Y-%m-%d",
-            Window::Month => "%Y-%m",
-        };
-        let local = time.with_timezone(&parse_zone(timezone)?);
-        Ok(local.format(pattern).to_string())
-    }
-
-    fn check(&self) -> Result<()> {
-        policy::check_matching(&self.actions, &self.resources, &self.assertions)?;
-        parse_zone(self.timezone.as_deref())?;
-        if let Some(per) = &self.per {
-            per.check().map_err(|error| error.within("`per`"))?;
-        }
-        for unit in self.limit.keys() {
-            if unit != COUNT && iso_currency::Currency::from_code(unit).is_none() {
-                let message = format!("{} is not an ISO 4217 currency", quote(unit));
-                return Err(Error::invalid_definition(message));
-            }
-        }
-        let has_two_counts = self.count.is_some() && self.limit.contains_key(COUNT);
-        let has_no_cap = self.count.is_none() && self.limit.is_empty();
-        if has_two_counts || has_no_cap {
-            return Err(Error::invalid_definition(
-                "it needs a `limit` by currency, or one `count`",
-            ));
-        }
-        if !self.actions.iter().any(|action| WRITES.contains(action)) {
-            return Err(Error::invalid_definition(
-                "a budget caps INSERT, UPDATE and DELETE alone",
-            ));
-        }
-        self.check_resources()
-    }
-
-    /// Refuses a pattern under which nothing would ever be charged, since that would cap nothing.
-    fn check_resources(&self) -> Result<()> {
-        let has_count = self.count.is_some() || self.limit.contains_key(COUNT);
-        for pattern in &self.resources {
-            let name = quote(pattern.as_str());
-            if !pattern.can_be_counted() {
-                let message = format!("the pattern {name} matches no write that a budget counts");
-                return Err(Error::invalid_definition(message).hint(
-                    "Budgets count writes to the ledger, outside systems, sessions, proposals, \
-                     events, memories and preferences.",
-                ));
-            }
-            if !has_count && !pattern.can_be_limited_by_amount() {
-                let message = format!("the pattern {name} matches no write that has an amount");
-                return Err(Error::invalid_definition(message).hint("Give the budget a `count`."));
-            }
-        }
-        Ok(())
-    }
-}
-
-fn parse_zone(timezone: Option<&str>) -> Result<Tz> {
-    let zone = timezone.unwrap_or("UTC");
-    zone.parse()
-        .map_err(|_| Error::invalid_definition(format!("{} is not an IANA time zone", quote(zone))))
-}
-
-/// Refuses a list of budgets that is too long, repeats a name, or holds one that could never work.
-pub fn check_budgets(budgets: &[Budget]) -> Result<()> {
-    limits::check_count("budgets in a layer", budgets.len(), limits::BUDGETS)?;
-    for (index, budget) in budgets.iter().enumerate() {
-        limits::check_size("a budget's name", budget.name.len(), limits::LABEL_BYTES)?;
-        let is_duplicate = budgets[..index].iter().any(|earlier| {
-            earlier.name == budget.name || earlier.counter_name() == budget.counter_name()
-        });
-        let checked = if is_duplicate {
-            let error = Error::invalid_definition("its name is used twice");
-            Err(error.hint("A budget that was renamed still counts under its first name."))
-        } else {
-            budget.check()
-        };
-        checked.map_err(|error| error.within(format_args!("budget {}", quote(&budget.name))))?;
-    }
-    Ok(())
 }

@@ -5,6 +5,7 @@ use remit_base::{Result, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Budget;
+use crate::assertion::{BudgetFormula, Read};
 
 /// A window that was running when its budget moved to another time zone. Writes are counted in it
 /// too, until it ends.
@@ -20,18 +21,18 @@ pub fn budgets_following(budgets: &[Budget], earlier: &[Budget], now: Time) -> V
         .iter()
         .map(|budget| budget.named_predecessor(earlier))
         .collect();
-    // A new budget is taken for a renamed one if it counts in the same way as one that is gone. A
-    // wrong guess can only count too much, and only until the window ends.
-    let counts_alike =
-        |old: &Budget, new: &Budget| (old.window, &old.per) == (new.window, &new.per);
-    for needs_same_resources in [true, false] {
-        for (index, budget) in budgets.iter().enumerate() {
-            let is_candidate = |old: &&Budget| {
-                counts_alike(old, budget)
-                    && (old.resources == budget.resources || !needs_same_resources)
-                    && !predecessors.contains(&Some(old))
-            };
-            predecessors[index] = predecessors[index].or(earlier.iter().find(is_candidate));
+    // A new budget is taken for a renamed one if it counts in the same way as one that is gone. The
+    // closest likeness is tried first. A wrong guess can only count too much.
+    for is_alike in [Budget::counts_the_same, Budget::counts_alike] {
+        for needs_same_resources in [true, false] {
+            for (index, budget) in budgets.iter().enumerate() {
+                let is_candidate = |old: &&Budget| {
+                    is_alike(old, budget)
+                        && (old.resources == budget.resources || !needs_same_resources)
+                        && !predecessors.contains(&Some(old))
+                };
+                predecessors[index] = predecessors[index].or(earlier.iter().find(is_candidate));
+            }
         }
     }
     let pairs = budgets.iter().cloned().zip(predecessors);
@@ -46,7 +47,7 @@ pub fn budgets_following(budgets: &[Budget], earlier: &[Budget], now: Time) -> V
 impl Budget {
     /// Returns the names of the windows in which a write at this time is counted.
     pub(super) fn windows_at(&self, now: Time) -> Result<Vec<String>> {
-        let mut names = vec![self.window_at(now, self.timezone.as_deref())?];
+        let mut names = vec![self.window.counted_as(now, self.timezone.as_deref())?];
         for earlier in &self.earlier_windows {
             if self.is_running(earlier, now) && !names.contains(&earlier.name) {
                 names.push(earlier.name.clone());
@@ -55,8 +56,26 @@ impl Budget {
         Ok(names)
     }
 
+    fn counts_the_same(&self, other: &Self) -> bool {
+        (&self.window, &self.per) == (&other.window, &other.per)
+    }
+
+    /// Whether the budgets differ at most in a rolling window's length and the wording of `per`.
+    fn counts_alike(&self, other: &Self) -> bool {
+        let reads_no_more = |one: &BudgetFormula, other: &BudgetFormula| {
+            let is_shared = |read: &Read| other.reads().iter().any(|own| own.path == read.path);
+            one.reads().iter().all(is_shared)
+        };
+        let groups_alike = match (&self.per, &other.per) {
+            (Some(own), Some(other)) => reads_no_more(own, other) && reads_no_more(other, own),
+            (own, other) => own == other,
+        };
+        groups_alike && self.window.counts_like(&other.window)
+    }
+
     fn is_running(&self, window: &EarlierWindow, now: Time) -> bool {
-        self.window_at(now, window.timezone.as_deref())
+        self.window
+            .counted_as(now, window.timezone.as_deref())
             .is_ok_and(|name| name == window.name)
     }
 
@@ -73,11 +92,15 @@ impl Budget {
     fn succeeding(mut self, predecessor: &Self, now: Time) -> Self {
         let counter_name = predecessor.counter_name();
         self.renamed_from = (counter_name != self.name).then(|| counter_name.to_owned());
+        if !self.window.is_calendar() || !predecessor.window.is_calendar() {
+            self.earlier_windows.clear();
+            return self;
+        }
         let mut windows = predecessor.earlier_windows.clone();
         if self.timezone != predecessor.timezone {
             windows.retain(|window| self.is_running(window, now));
             let timezone = predecessor.timezone.clone();
-            if let Ok(name) = predecessor.window_at(now, timezone.as_deref()) {
+            if let Ok(name) = predecessor.window.counted_as(now, timezone.as_deref()) {
                 windows.push(EarlierWindow { timezone, name });
             }
         }

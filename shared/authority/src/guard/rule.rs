@@ -130,9 +130,9 @@ impl<'a> Rule<'a> {
 
     /// Returns what the rule's expressions read, each with the name of its expression.
     fn reads(self) -> Vec<(String, &'a Read)> {
-        let (assertions, per) = match self {
-            Self::Policy(policy) => (&policy.assertions, None),
-            Self::Budget(budget) => (&budget.assertions, budget.per.as_ref()),
+        let (assertions, formulas) = match self {
+            Self::Policy(policy) => (&policy.assertions, Vec::new()),
+            Self::Budget(budget) => (&budget.assertions, budget.formulas().collect()),
             Self::Operation(_) => return Vec::new(),
         };
         let mut reads = Vec::new();
@@ -140,8 +140,8 @@ impl<'a> Rule<'a> {
             let label = format!("assertion {}", quote(label));
             reads.extend(assertion.reads().iter().map(|read| (label.clone(), read)));
         }
-        for read in per.into_iter().flat_map(|per| per.reads()) {
-            reads.push(("`per`".to_owned(), read));
+        for (key, formula) in formulas {
+            reads.extend(formula.reads().iter().map(|read| (key.to_owned(), read)));
         }
         reads
     }

@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 
 use futures::future::try_join_all;
-use remit_authority::{Allowance, Budget};
-use remit_base::Result;
+use remit_authority::Budget;
+use remit_base::{Result, limits};
 use remit_engine::Viewer;
+use remit_repository::{PageRequest, Usage};
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
 use crate::view::text;
 
 const MAX_BARS_PER_BUDGET: usize = 20;
+const LISTS_ALL: &str = "The command “remit budgets --who” lists them all.";
 
 /// The use of one budget in its current window.
 pub struct BudgetUsage {
@@ -40,35 +42,18 @@ impl BudgetUsage {
     }
 
     async fn load(viewer: &Viewer, principal: &str, budget: &Budget) -> Result<Self> {
-        let mut usage = viewer.usage(principal, budget, None).await?;
-        let window = usage
+        let allowances = budget.allowances(principal, None, viewer.now())?;
+        let window = allowances
             .first()
-            .map(|(allowance, _)| allowance.window.clone())
+            .map(|allowance| allowance.window.clone())
             .unwrap_or_default();
-        let mut note = None;
-        if budget.per.is_some() {
-            match viewer.usage_of_each(principal, budget).await? {
-                None => {
-                    usage.clear();
-                    let reason = "Who has used it is for those who may read every execution.";
-                    note = Some(reason.to_owned());
-                }
-                Some(per_value) if per_value.is_empty() => {
-                    note = Some("Nobody has used it in this window.".to_owned());
-                }
-                Some(per_value) => usage = per_value,
-            }
-        }
-
-        let mut bars: Vec<UsageBar> = usage
-            .iter()
-            .map(|(allowance, used)| UsageBar::new(allowance, *used))
-            .collect();
+        let (usage, mut note) = read_usage(viewer, principal, budget).await?;
+        let mut bars: Vec<UsageBar> = usage.iter().map(UsageBar::new).collect();
         bars.sort_by_key(|bar| Reverse(bar.percent));
         if bars.len() > MAX_BARS_PER_BUDGET {
             let count = bars.len();
             note = Some(format!(
-                "These are the fullest of the {count} that were read."
+                "These are the fullest of the {count} that were read. {LISTS_ALL}"
             ));
             bars.truncate(MAX_BARS_PER_BUDGET);
         }
@@ -80,6 +65,39 @@ impl BudgetUsage {
             note,
         })
     }
+}
+
+/// Returns the usage to show of a budget, with a sentence on whatever is missing from it.
+async fn read_usage(
+    viewer: &Viewer,
+    principal: &str,
+    budget: &Budget,
+) -> Result<(Vec<Usage>, Option<String>)> {
+    let unused = || "Nobody has used it in this window.".to_owned();
+    if budget.per.is_none() {
+        let usage = viewer.usage(principal, budget, None, None).await?;
+        let note = usage.is_empty().then(unused);
+        return Ok((usage, note));
+    }
+    if !viewer.may_see_who_used_budgets() {
+        let reason = "Who has used it is for those who may read every execution.";
+        return Ok((Vec::new(), Some(reason.to_owned())));
+    }
+    let request = PageRequest::new(limits::PAGE_NODES, None)?;
+    let page = viewer
+        .usage_of_each(principal, budget, None, &request)
+        .await?;
+    if page.has_next || !page.nodes.is_empty() {
+        let note = page
+            .has_next
+            .then(|| format!("There may be more. {LISTS_ALL}"));
+        let usage = page.nodes.into_iter().map(|(_, usage)| usage);
+        return Ok((usage.collect(), note));
+    }
+    Ok((
+        viewer.usage(principal, budget, None, None).await?,
+        Some(unused()),
+    ))
 }
 
 /// The use of one allowance.
@@ -95,7 +113,8 @@ pub struct UsageBar {
 }
 
 impl UsageBar {
-    fn new(allowance: &Allowance, used: Decimal) -> Self {
+    fn new(usage: &Usage) -> Self {
+        let Usage { allowance, used } = usage;
         let unit = if allowance.unit == "count" {
             "writes"
         } else {
@@ -105,9 +124,13 @@ impl UsageBar {
             |amount: Decimal| text::money(Some(&amount.normalize().to_string()), Some(unit));
         Self {
             label: allowance.per.clone(),
-            used: with_unit(used),
-            limit: with_unit(allowance.limit),
-            percent: percent_of(used, allowance.limit).map_or(100, |percent| percent.min(100)),
+            used: with_unit(*used),
+            limit: allowance
+                .limit
+                .map_or_else(|| "a limit yet to be stated".to_owned(), with_unit),
+            percent: allowance.limit.map_or(0, |limit| {
+                percent_of(*used, limit).map_or(100, |percent| percent.min(100))
+            }),
         }
     }
 

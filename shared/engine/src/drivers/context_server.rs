@@ -1,6 +1,7 @@
 //! A request to the context server. Its chain is the client's layer alone, and every tool is about
 //! the credential's own subject: none takes an argument that could name another.
 
+use futures::future::try_join_all;
 use remit_authority::{Basis, ClosedReason};
 use remit_base::limits;
 use remit_context::ContextTool;
@@ -8,6 +9,7 @@ use remit_definitions::action::{self, CONTEXT_SERVER};
 use remit_identity::Scope;
 use remit_journal::ROOT;
 use remit_masking::mask;
+use remit_repository::Moment;
 use remit_runner::{Cursor, Flow, RequestDigest, Stop};
 use serde_json::{Value, json};
 
@@ -119,17 +121,24 @@ impl Invocation {
     /// Tells a credential about itself and its own budgets, which needs no grant.
     async fn who_am_i(&mut self) -> Flow {
         let chain = self.runner.authority().chain(&[]);
-        let (names, allowances): (Vec<_>, Vec<_>) =
-            chain.allowances(self.runner.now())?.into_iter().unzip();
-        let usage = self.engine.storage().budgets.used(allowances).await?;
+        let now = self.runner.now();
+        let counters = &self.engine.storage().budgets;
+        let (names, allowances): (Vec<_>, Vec<_>) = chain.allowances(now)?.into_iter().unzip();
+        let mut readings = Vec::new();
+        for allowances in allowances {
+            readings.push(counters.used(allowances, Moment::Now(now)));
+        }
+        let usage = try_join_all(readings).await?;
         let mut budgets = Vec::new();
-        for (name, (allowance, used)) in names.into_iter().zip(usage) {
-            budgets.push(json!({
-                "name": name,
-                "window": allowance.window,
-                "unit": allowance.unit,
-                "limit": allowance.limit,
-                "left": allowance.left(used),
+        for (name, usage) in names.into_iter().zip(usage) {
+            budgets.extend(usage.iter().map(|usage| {
+                json!({
+                    "name": name,
+                    "window": usage.allowance.window,
+                    "unit": usage.allowance.unit,
+                    "limit": usage.allowance.limit,
+                    "left": usage.left(),
+                })
             }));
         }
 

@@ -103,6 +103,8 @@ struct RetriedStep {
     cause: Option<String>,
     /// What the step would take from budgets.
     shares: Vec<Share>,
+    /// When the step gave its shares back, if its payment was made and has failed since.
+    failed_at: Option<Time>,
     was_over_budget: bool,
     /// Whether the step's budgets, or what they would count, differ from those that it met.
     meets_new_budgets: bool,
@@ -135,7 +137,12 @@ impl RetriedStep {
             was: result.was.into(),
             would: result.would.into(),
             cause: result.cause.map(|cause| cause.full_message()),
-            shares: result.charges.into_iter().map(Share::from).collect(),
+            shares: result
+                .charges
+                .iter()
+                .map(|charge| Share::new(charge, step.at))
+                .collect(),
+            failed_at: result.failed_at,
             was_over_budget,
             meets_new_budgets: result.meets_new_budgets,
             was_stopped: result.was_stopped,
@@ -153,16 +160,38 @@ struct Share {
     limit: String,
     /// The message that the write would be refused with, if the amount did not fit.
     refusal: String,
+    /// The time from which a rolling window no longer counts the share.
+    held_until: Option<Time>,
+    /// The limit that the write states, if the budget has a `limitFrom`.
+    stated_limit: Option<StatedLimit>,
 }
 
-impl From<Charge> for Share {
-    fn from(charge: Charge) -> Self {
+/// A limit that a write states through `limitFrom`.
+#[derive(SimpleObject)]
+struct StatedLimit {
+    /// An opaque key. A write is held to the lowest limit of the earlier ones with the same key.
+    key: String,
+    amount: String,
+    currency: String,
+    /// The message that the write would be refused with, if those had another currency.
+    refusal: String,
+}
+
+impl Share {
+    fn new(charge: &Charge, at: Time) -> Self {
         let allowance = &charge.allowance;
         Self {
             counter: json::digest(&json!([allowance.id, allowance.unit, allowance.per])),
             amount: charge.amount.to_string(),
-            limit: allowance.limit.to_string(),
+            limit: charge.limit().to_string(),
             refusal: charge.refusal.full_message(),
+            held_until: allowance.rolling.map(|rolling| rolling.held_until(at)),
+            stated_limit: charge.stated_limit.map(|amount| StatedLimit {
+                key: json::digest(&json!([allowance.id, allowance.per])),
+                amount: amount.to_string(),
+                currency: allowance.unit.clone(),
+                refusal: charge.other_currency().full_message(),
+            }),
         }
     }
 }

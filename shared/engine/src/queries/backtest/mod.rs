@@ -13,6 +13,7 @@ use remit_connections::{Connection, OperationRequest};
 use remit_definitions::action::{Action, CONTEXT_SERVER};
 use remit_identity::Authority;
 use remit_journal::Execution;
+use remit_payments::{PaymentId, PaymentStatus};
 use remit_repository::Versioned;
 use result::verdict_of;
 pub use result::{BacktestResult, BacktestVerdict};
@@ -58,7 +59,33 @@ impl<'a> Backtest<'a> {
             }
             results.push(result);
         }
+        self.note_late_failures(execution, &mut results).await?;
         Ok(results)
+    }
+
+    /// A step's record does not change when its payment fails later, so that is read separately.
+    async fn note_late_failures(
+        &self,
+        execution: &Execution,
+        results: &mut [BacktestResult],
+    ) -> Result<()> {
+        let was_sent_and_counted = |result: &&mut BacktestResult| {
+            let step = execution.step(result.step);
+            !result.charges.is_empty() && step.is_some_and(|step| step.dispatch.is_some())
+        };
+        let mut sent: Vec<_> = results.iter_mut().filter(was_sent_and_counted).collect();
+        let ids: Vec<_> = sent
+            .iter()
+            .map(|result| PaymentId::of(execution.id(), result.step))
+            .collect();
+        for payment in self.viewer.reader.storage.payments.several(&ids).await? {
+            let changes = payment.history.iter().rev();
+            let failures = changes.take_while(|change| change.status == PaymentStatus::Failed);
+            if let Some(result) = sent.iter_mut().find(|result| result.step == payment.step) {
+                result.failed_at = failures.last().map(|change| change.at);
+            }
+        }
+        Ok(())
     }
 
     /// Decides one step again: first what it would access, then its policies, then its budgets.
@@ -126,6 +153,7 @@ impl<'a> Backtest<'a> {
             was_stopped: recorded.was_denied() || recorded.lacks_approval(),
             unique_value,
             charges: Vec::new(),
+            failed_at: None,
             meets_new_budgets: false,
             approval_flags: Vec::new(),
         })

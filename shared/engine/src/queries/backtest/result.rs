@@ -1,7 +1,7 @@
 //! What a backtest reports about one step.
 
 use remit_authority::{Access, Charge, Decision, LayerVerdict};
-use remit_base::{Error, keyword_enum};
+use remit_base::{Error, Time, keyword_enum};
 
 keyword_enum! {
     /// How a step is decided. A stricter verdict compares as greater.
@@ -34,6 +34,8 @@ pub struct BacktestResult {
     pub unique_value: Option<String>,
     /// What the step would take from budgets.
     pub charges: Vec<Charge>,
+    /// When it gave that back, if its payment was made and has failed since.
+    pub failed_at: Option<Time>,
     /// Whether the step's budgets, or what they would count, differ from when it ran.
     pub meets_new_budgets: bool,
     /// The verdicts of the layers that would ask for approval.

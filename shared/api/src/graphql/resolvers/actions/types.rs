@@ -102,6 +102,14 @@ impl Action {
         Budget::list(&self.identity.principal, self.stored.definition.budgets())
     }
 
+    async fn budget(&self, name: String) -> Option<Budget<'_>> {
+        Budget::named(
+            &self.identity.principal,
+            self.stored.definition.budgets(),
+            &name,
+        )
+    }
+
     async fn instructions(&self, ctx: &Context<'_>) -> Result<Option<&str>> {
         let instructions = self.stored.definition.instructions();
         request_state(ctx).count_bytes(instructions.map_or(0, str::len))?;

@@ -161,6 +161,14 @@ impl Client {
         Budget::list(&self.identity.principal, &self.stored.definition.budgets)
     }
 
+    async fn budget(&self, name: String) -> Option<Budget<'_>> {
+        Budget::named(
+            &self.identity.principal,
+            &self.stored.definition.budgets,
+            &name,
+        )
+    }
+
     /// The client's versions, newest first.
     #[graphql(complexity = "page_cost(first, child_complexity)")]
     async fn history(

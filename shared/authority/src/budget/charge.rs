@@ -1,0 +1,280 @@
+//! A budget's allowances, and what one write would take from them.
+
+use remit_base::text::quote;
+use remit_base::{Code, Error, Result, Time, json, limits};
+use rust_decimal::Decimal;
+use serde_json::json;
+
+use super::{Budget, COUNT, Rolling, WRITES, is_currency};
+use crate::assertion::Facts;
+use crate::resource::{self, Pattern};
+use crate::{Access, Assertion, Layer};
+
+/// One budget's allowance in one window, for one value of `per`.
+#[derive(Clone)]
+pub struct Allowance {
+    /// A digest of the principal, the budget's first name and the window. It leaves out the limit
+    /// and the version, so that editing a budget does not reset what was used.
+    pub id: String,
+    /// The value of the budget's `per` expression, if it has one.
+    pub per: Option<String>,
+    /// Whether that value is a part of the counter's key as it is, and not as an HMAC. It is for
+    /// the budgets that release 0.1.0 could have, whose counters must go on counting.
+    pub has_plain_key: bool,
+    /// The window as people see it, such as `2030-01-31` in the budget's time zone, or `30d`.
+    pub window: String,
+    pub rolling: Option<Rolling>,
+    /// A currency, or `count`. It is empty where only a write can say which currency.
+    pub unit: String,
+    /// The limit, unless the writes state it.
+    pub limit: Option<Decimal>,
+}
+
+impl Allowance {
+    /// Returns whether the allowance counts what is in this unit.
+    pub fn counts(&self, unit: &str) -> bool {
+        self.unit == unit || (self.unit.is_empty() && is_currency(unit))
+    }
+}
+
+/// What a write would take from an allowance.
+pub struct Charge {
+    pub allowance: Allowance,
+    pub amount: Decimal,
+    /// The limit that the write states through `limitFrom`, in the currency's major unit.
+    pub stated_limit: Option<Decimal>,
+    /// The error to return if the amount does not fit the allowance.
+    pub refusal: Error,
+    refuser: Refuser,
+}
+
+impl Charge {
+    /// Returns the most that may be used, unless an earlier write has stated less.
+    pub fn limit(&self) -> Decimal {
+        lower(self.allowance.limit, self.stated_limit).unwrap_or_default()
+    }
+
+    /// Returns the error for a write whose limit an earlier one has stated in another currency.
+    pub fn other_currency(&self) -> Error {
+        self.refuser
+            .because("an earlier write set its limit in another currency")
+    }
+
+    /// Returns the error for a write that would lower its limit once too often.
+    pub fn lowered_too_often(&self) -> Error {
+        let most = limits::STATED_LIMITS;
+        self.refuser
+            .because(&format!("its limit has been lowered {most} times"))
+    }
+
+    /// Returns the number of stored items that counting the charge changes.
+    pub(crate) fn items(&self) -> usize {
+        let counters = self.allowance.rolling.map_or(1, |_| Rolling::ITEMS);
+        counters + usize::from(self.stated_limit.is_some())
+    }
+
+    /// Adds the charge to a write's others. If one of those is to the same counter, the write is
+    /// counted there once, and must fit the terms of both.
+    pub(crate) fn join(self, charges: &mut Vec<Self>) {
+        let Some(same) = charges.iter_mut().find(|old| old.has_same_counter(&self)) else {
+            charges.push(self);
+            return;
+        };
+        same.allowance.limit = lower(same.allowance.limit, self.allowance.limit);
+        same.allowance.rolling = same.allowance.rolling.max(self.allowance.rolling);
+        same.stated_limit = lower(same.stated_limit, self.stated_limit);
+    }
+
+    fn has_same_counter(&self, other: &Self) -> bool {
+        let (own, other) = (&self.allowance, &other.allowance);
+        (&own.id, &own.per, own.has_plain_key, &own.unit)
+            == (&other.id, &other.per, other.has_plain_key, &other.unit)
+    }
+}
+
+fn lower(one: Option<Decimal>, other: Option<Decimal>) -> Option<Decimal> {
+    one.into_iter().chain(other).min()
+}
+
+/// Words the refusals of one write by one budget.
+#[derive(Clone)]
+struct Refuser {
+    denial: String,
+    budget: String,
+}
+
+impl Refuser {
+    fn new(budget: &Budget, layer: &Layer, access: &Access) -> Self {
+        Self {
+            denial: format!(
+                "{} on {} is denied by a budget in layer {}",
+                access.operation,
+                access.resource,
+                quote(&layer.name)
+            ),
+            budget: format!("it is the budget {}", quote(&budget.name)),
+        }
+    }
+
+    fn because(&self, cause: &str) -> Error {
+        Error::new(Code::BudgetExceeded, format!("{}: {cause}", self.denial))
+            .detail(self.budget.clone())
+    }
+
+    /// The reason can quote the budget's expression, so it is kept with the budget's name.
+    fn unevaluated(&self, key: &str, reason: &str) -> Error {
+        let denial = &self.denial;
+        let message = format!("{denial}: its `{key}` could not be evaluated");
+        Error::new(Code::BudgetExceeded, message).detail(format!("{}: {reason}", self.budget))
+    }
+}
+
+impl Budget {
+    /// Returns the allowances of the window that holds `time`, one for each unit. `principal` is
+    /// that of the budget's layer.
+    pub fn allowances(
+        &self,
+        principal: &str,
+        per: Option<&str>,
+        time: Time,
+    ) -> Result<Vec<Allowance>> {
+        let mut units = Vec::from_iter(self.limit_from.as_ref().map(|_| ("", None)));
+        for (unit, limit) in &self.limit {
+            units.push((unit, Some(*limit)));
+        }
+        units.extend(self.count.map(|count| (COUNT, Some(count.into()))));
+
+        let mut allowances = Vec::new();
+        for name in self.windows_at(time)? {
+            let id = json::digest(&json!([principal, self.counter_name(), name]));
+            let rolling = self.window.rolling();
+            let window = rolling.map_or(name, |_| self.window.to_string());
+            for (unit, limit) in &units {
+                allowances.push(Allowance {
+                    id: id.clone(),
+                    per: per.map(str::to_owned),
+                    has_plain_key: self.window.is_calendar() && !self.is_kept_by_document(),
+                    window: window.clone(),
+                    rolling,
+                    unit: (*unit).to_owned(),
+                    limit: *limit,
+                });
+            }
+        }
+        Ok(allowances)
+    }
+
+    /// Returns what a write would take from this budget, or fails if that cannot be determined.
+    pub(crate) fn charges(
+        &self,
+        layer: &Layer,
+        access: &Access,
+        facts: &Facts<'_>,
+        now: Time,
+    ) -> Result<Vec<Charge>> {
+        if !self.applies_to(access, facts) {
+            return Ok(Vec::new());
+        }
+        let refuser = Refuser::new(self, layer, access);
+        let per = self.per.as_ref().map(|per| per.value(facts)).transpose();
+        let per = per.map_err(|reason| refuser.unevaluated("per", &reason))?;
+        let spending = if self.limits_amounts() && !resource::moves_no_money(&access.resource) {
+            Some(self.spending(access, facts, &refuser)?)
+        } else {
+            None
+        };
+
+        let mut charges = Vec::new();
+        for mut allowance in self.allowances(&layer.principal, per.as_deref(), now)? {
+            let (amount, stated_limit) = match &spending {
+                _ if allowance.unit == COUNT => (Decimal::ONE, None),
+                Some(spending) if allowance.counts(spending.currency) => {
+                    spending.currency.clone_into(&mut allowance.unit);
+                    (spending.amount, spending.stated_limit)
+                }
+                _ => continue,
+            };
+            charges.push(Charge {
+                allowance,
+                amount,
+                stated_limit,
+                refusal: refuser
+                    .because(&self.window.shortfall())
+                    .hint("Do not split the amount or try another way."),
+                refuser: refuser.clone(),
+            });
+        }
+        Ok(charges)
+    }
+
+    /// Reads the money that a write moves, for a budget that limits amounts.
+    fn spending<'a>(
+        &self,
+        access: &'a Access,
+        facts: &Facts<'_>,
+        refuser: &Refuser,
+    ) -> Result<Spending<'a>> {
+        let amount = access.document["amount"].as_str().and_then(parse_amount);
+        let amount = amount
+            .ok_or_else(|| refuser.because("the amount is missing, negative or malformed"))?;
+        let has_limit = |currency: &&str| {
+            is_currency(currency)
+                && (self.limit_from.is_some() || self.limit.contains_key(*currency))
+        };
+        let currency = access.document["currency"].as_str().filter(has_limit);
+        let currency =
+            currency.ok_or_else(|| refuser.because("it has no limit in this currency"))?;
+        let is_lasting = !self.window.is_calendar() || self.limit_from.is_some();
+        if is_lasting && !adds_up_exactly(amount) {
+            return Err(refuser.because(&format!(
+                "the amount has more than {} digits before the point, or {} after it",
+                limits::AMOUNT_DIGITS,
+                limits::BUDGET_DECIMALS
+            )));
+        }
+
+        let mut stated_limit = None;
+        if let Some(formula) = &self.limit_from {
+            let written = formula.value(facts);
+            let written = written.map_err(|reason| refuser.unevaluated("limitFrom", &reason))?;
+            let limit = parse_amount(&written)
+                .and_then(|limit| access.amount_unit.to_major(limit))
+                .filter(|limit| adds_up_exactly(*limit));
+            let malformed = || refuser.because("its `limitFrom` is negative or malformed");
+            stated_limit = Some(limit.ok_or_else(malformed)?.normalize());
+        }
+        Ok(Spending {
+            amount,
+            currency,
+            stated_limit,
+        })
+    }
+
+    /// As with a DENY, an assertion that cannot be evaluated does not exempt a write.
+    fn applies_to(&self, access: &Access, facts: &Facts<'_>) -> bool {
+        let covers = |pattern: &Pattern| pattern.covers(&access.resource);
+        let is_false = |assertion: &Assertion| assertion.holds(facts) == Ok(false);
+        WRITES.contains(&access.operation)
+            && self.actions.contains(&access.operation)
+            && self.resources.iter().any(covers)
+            && !self.assertions.values().any(is_false)
+    }
+}
+
+/// What a write's document says about its money.
+struct Spending<'a> {
+    amount: Decimal,
+    currency: &'a str,
+    stated_limit: Option<Decimal>,
+}
+
+fn parse_amount(written: &str) -> Option<Decimal> {
+    json::decimal(written).filter(|amount| *amount >= Decimal::ZERO)
+}
+
+/// Whether sums of such amounts keep every digit. A counter that outgrew a decimal's 28 digits
+/// could not be read again, and one that has no calendar window is never replaced.
+fn adds_up_exactly(amount: Decimal) -> bool {
+    amount.normalize().scale() <= limits::BUDGET_DECIMALS
+        && amount.trunc().to_string().len() <= limits::AMOUNT_DIGITS
+}

@@ -1,0 +1,53 @@
+//! What a write took from budgets, kept so that it can be given back at any later time.
+
+use remit_store::{Key, Write};
+use rust_decimal::Decimal;
+use serde::{Deserialize, Serialize};
+
+use super::{stated_limits, timeline};
+
+/// What one write has added to each counter, as its step stores it.
+pub type Shares = Vec<Share>;
+
+/// A counter, the amount that was added to it and, unless that went to its total alone, where it
+/// went. It is stored as a list, which in release 0.1.0 always had two members.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Share(
+    pub(super) Key,
+    pub(super) Decimal,
+    #[serde(default, skip_serializing_if = "Option::is_none")] pub(super) Option<Place>,
+);
+
+/// The place of a share within its counter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Place {
+    /// A tick of the timeline whose root the counter is.
+    Tick(i64),
+    /// The field of a stated limit.
+    Limit(String),
+}
+
+impl Share {
+    fn returning(&self, amount: Decimal) -> Vec<Write> {
+        let Self(key, _, place) = self;
+        match place {
+            None => vec![Write::add(key.clone(), -amount, None)],
+            Some(Place::Tick(tick)) => timeline::give_back(key, *tick, amount),
+            Some(Place::Limit(field)) => vec![stated_limits::add_writes(key, field, -amount)],
+        }
+    }
+}
+
+/// Returns the writes that give back the shares of a write which did not happen.
+pub fn give_back(shares: &Shares) -> Vec<Write> {
+    let writes = shares.iter().map(|share| share.returning(share.1));
+    writes.flatten().collect()
+}
+
+/// Returns the writes that take shares again, for a write that may have happened after all. The
+/// money is gone whatever the limit says, so they have no condition.
+pub fn take_again(shares: &Shares) -> Vec<Write> {
+    let writes = shares.iter().map(|share| share.returning(-share.1));
+    writes.flatten().collect()
+}
