@@ -10,6 +10,7 @@ mod approvals;
 mod authoring;
 mod backtest;
 mod bounds;
+mod budget_keys;
 mod budgets;
 mod cancel_and_rerun;
 mod chain;

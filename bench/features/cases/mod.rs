@@ -2,6 +2,7 @@
 //! times requests. It runs twice, and its steps are paired in order.
 
 mod agents;
+mod budgets;
 mod definitions;
 mod inputs;
 mod oversight;
@@ -75,6 +76,7 @@ pub const CASES: &[Case] = &[
     case!("approvals", 30, "approvals", oversight::approvals),
     case!("proposals", 30, "proposals", oversight::proposals),
     case!("budgets", 2, "budgets", oversight::budgets),
+    case!("customer-budgets", 30, "customers", budgets::by_customer),
     case!("turn", 15, "rounds", agents::turn),
     case!("session", 20, "turns", agents::session),
     case!("outside-agent", 30, "calls", agents::outside_agent),
