@@ -19,5 +19,5 @@ pub use approver::ApproverFilter;
 pub use expression::Assertion;
 pub(crate) use facts::{Completeness, Facts};
 pub(crate) use reads::{Read, Selector};
-pub use uses::{EventFilter, Formula, Grouping};
+pub use uses::{BudgetFormula, EventFilter, Formula};
 pub use webhook::BodyFormula;

@@ -121,6 +121,10 @@ impl Upstream {
         Budget::list(&self.principal, &self.stored.definition.budgets)
     }
 
+    async fn budget(&self, name: String) -> Option<Budget<'_>> {
+        Budget::named(&self.principal, &self.stored.definition.budgets, &name)
+    }
+
     /// The connection as it is written in a definition file. It holds only the names of secrets.
     async fn definition(&self, ctx: &Context<'_>) -> Result<Option<Json>> {
         let definition = json!(self.stored.definition);
