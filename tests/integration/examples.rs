@@ -102,6 +102,11 @@ async fn the_stripe_example_caps_each_person_asks_a_manager_refunds_once_and_tel
     );
     refund(&remit.admin, "ch_3", 1_001).await.output();
 
+    let budgets = remit
+        .command("budgets stripe --connection --per billing-bot --json")
+        .await;
+    assert_eq!(budgets.json()[0]["usage"][0]["left"], "10");
+
     refund(&bot, "ch_slow", 500).await.output();
     for _ in 0..4 {
         remit.tick(40).await;

@@ -253,7 +253,10 @@ async fn a_webhook_settles_a_write_whose_reply_gave_only_an_id() {
     let (remit, provider) = Remit::with_provider(["", &keys]).await;
     provider.will(Paying::Answers("review"));
     let [made, failed] = [remit.pay("ann").await, remit.pay("bob").await];
-    assert_eq!(remit.state(made.id()).await, "AWAITING_RECONCILIATION");
+    assert_eq!(
+        remit.state(made.id()).await,
+        "AWAITING_RECONCILIATION outcome_unknown"
+    );
 
     remit.report_payout("po_1", "paid", None).await;
     remit.report_payout("po_2", "failed", None).await;
@@ -431,7 +434,10 @@ async fn a_persons_result_is_checked_like_any_answer() {
         assert_eq!(refused.code(), "invalid_input");
         assert_mentions(refused.text, problem);
     }
-    assert_eq!(remit.state(unknown.id()).await, "AWAITING_RECONCILIATION");
+    assert_eq!(
+        remit.state(unknown.id()).await,
+        "AWAITING_RECONCILIATION outcome_unknown"
+    );
 
     remit
         .enter_result(&question, r#"{id: "po_2", status: "pending"}"#)

@@ -59,7 +59,10 @@ async fn finding_nothing_proves_nothing_and_lookups_come_less_and_less_often() {
     }
     assert_eq!(minutes_with_a_lookup, [1, 2, 3, 4, 5, 7, 11, 18, 31, 57]);
     assert_eq!(conclusions(&remit, 0).await[9], "nothing matches");
-    assert_eq!(remit.state(unknown.id()).await, "AWAITING_RECONCILIATION");
+    assert_eq!(
+        remit.state(unknown.id()).await,
+        "AWAITING_RECONCILIATION outcome_unknown"
+    );
 
     provider.add(json!({"to": "ann", "amount": 10}), "pending");
     remit.tick(3600).await;

@@ -12,7 +12,7 @@ use crate::api::operations::{
 };
 use crate::api::types::ApprovalStatus;
 use crate::api::{Api, required};
-use crate::print::{Format, as_json, or_empty, outln, timestamp};
+use crate::print::{Format, as_json, brief, or_empty, outln, timestamp};
 
 /// The arguments of `remit approvals`.
 #[derive(Args)]
@@ -123,6 +123,34 @@ pub fn print_approval(approval: &Approval) {
         }
         if let Some(expires) = &approval.expires {
             outln!("    expires {}", timestamp(expires.time));
+        }
+    }
+    if let Some(lookup) = &approval.last_lookup {
+        outln!(
+            "    lookup at {}: {}",
+            timestamp(lookup.at.time),
+            lookup.conclusion
+        );
+        for found in &lookup.found {
+            let holder = found
+                .held_by
+                .as_ref()
+                .map(|id| format!("belongs to payment {id}"));
+            let what = or_empty(holder.or(found.object.as_ref().map(brief)));
+            outln!(
+                "        {} {}  {what}",
+                or_empty(found.provider_id.as_ref()),
+                found.status
+            );
+        }
+    }
+    if approval.status == ApprovalStatus::Pending {
+        for field in &approval.result_fields {
+            outln!(
+                "    a result needs {}: {}",
+                as_json(&field.name),
+                field.label
+            );
         }
     }
     // The values are never cut short, because they are what the person approves.

@@ -106,10 +106,13 @@ impl Jobs {
 
     /// Wakes a worker for each job, unless the queue holds as many messages already. Those are then
     /// taken to be the jobs' own, so a backlog is not sent again by every sweep.
-    pub async fn wake_unless_queued(&self, jobs: Vec<Job>) {
-        if !jobs.is_empty() && self.queue.backlog().await < jobs.len() {
-            self.wake(jobs).await;
+    ///
+    /// A schedule is woken in any case, because the sweep's message is the only one that it gets.
+    pub async fn wake_unless_queued(&self, mut jobs: Vec<Job>) {
+        if !jobs.is_empty() && self.queue.backlog().await >= jobs.len() {
+            jobs.retain(|job| matches!(job, Job::Schedule { .. }));
         }
+        self.wake(jobs).await;
     }
 
     /// Wakes a worker for each job once `delay` has passed.

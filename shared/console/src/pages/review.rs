@@ -9,6 +9,7 @@ use axum::response::Response;
 use remit_base::{Code, Error, Result, json};
 use remit_engine::ReviewDecision;
 use remit_journal::{Approval, Execution, ReviewStatus};
+use remit_payments::Lookup;
 use uuid::Uuid;
 
 use crate::view::inbox::ReviewSummary;
@@ -25,6 +26,10 @@ struct ReviewPage<'a> {
     summary: ReviewSummary,
     /// The step's document, unless it is too large for the page.
     leaves: Option<Vec<Leaf>>,
+    /// What Remit found when it last looked for the write.
+    lookup: Option<Lookup>,
+    /// The fields that a result must have, each with its label.
+    result_fields: Vec<(String, String)>,
     decider: Option<Person>,
     /// The step's execution, if the user may read it.
     execution: Option<&'a Execution>,
@@ -118,6 +123,8 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
     }
     let body = ReviewPage {
         leaves: values::flatten(&document),
+        lookup: viewer.last_lookup(&approval).await?,
+        result_fields: viewer.result_fields(&approval).await?,
         decider: approval.review.by.clone().map(|subject| Person {
             name: approval.decider_name.clone(),
             subject,

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use remit_authority::{Operation, resource};
 use remit_base::{Error, Result, limits};
-use remit_journal::{Execution, ExecutionId, ReviewStatus, Status, Step};
+use remit_connections::Connection;
+use remit_journal::{Approval, ApprovalKind, Execution, ExecutionId, ReviewStatus, Status, Step};
 use remit_payments::{Lookup, Payment, PaymentFilter, PaymentId, PaymentStatus, Search, lists};
 use remit_repository::{Page, PageRequest};
 use uuid::Uuid;
@@ -112,6 +113,38 @@ impl Viewer {
             return Ok(Vec::new());
         }
         self.reader.storage.payments.lookups(payment.id).await
+    }
+
+    /// Returns the last lookup of a write that a person is asked to reconcile. The right to read the
+    /// reconciliation covers it.
+    pub async fn last_lookup(&self, approval: &Approval) -> Result<Option<Lookup>> {
+        if approval.kind != ApprovalKind::Reconciliation {
+            return Ok(None);
+        }
+        let payment = PaymentId::of(approval.execution, approval.step);
+        Ok(self.reader.storage.payments.lookups(payment).await?.pop())
+    }
+
+    /// Returns the fields that a result for a reconciliation must have, each with its label.
+    pub async fn result_fields(&self, approval: &Approval) -> Result<Vec<(String, String)>> {
+        let operation = resource::operation_in(&approval.resource)
+            .filter(|_| approval.kind == ApprovalKind::Reconciliation);
+        let Some((connection, operation)) = operation else {
+            return Ok(Vec::new());
+        };
+        let connection = self
+            .reader
+            .storage
+            .registry
+            .definition_to_use::<Connection>(connection)
+            .await?;
+        let operation = connection
+            .as_ref()
+            .and_then(|connection| connection.definition.operations.get(operation));
+        Ok(operation
+            .into_iter()
+            .flat_map(|operation| operation.result_fields.clone())
+            .collect())
     }
 
     /// Returns the id of the reconciliation that waits for a person, for a payment in doubt that the

@@ -6,6 +6,7 @@ use remit_base::{Result, Time};
 use remit_engine::{ReviewDecision, SortOrder};
 use uuid::Uuid;
 
+use super::payments::PaymentLookup;
 use crate::graphql::common::enums::{ApprovalKind, ApprovalStatus, Operation};
 use crate::graphql::common::json::Json;
 use crate::graphql::common::pagination::{Connection, page_cost, page_request};
@@ -300,4 +301,28 @@ impl Approval {
         let document = viewer(ctx).document_of(&self.stored).await?;
         state.counted_json(document).map(Some)
     }
+
+    /// What Remit found when it last looked for a write whose outcome is unknown.
+    async fn last_lookup(&self, ctx: &Context<'_>) -> Result<Option<PaymentLookup>> {
+        request_state(ctx).check_reply_fits()?;
+        let lookup = viewer(ctx).last_lookup(&self.stored).await?;
+        lookup
+            .map(|lookup| PaymentLookup::counted(ctx, lookup))
+            .transpose()
+    }
+
+    /// The fields that the result of a reconciliation must have.
+    async fn result_fields(&self, ctx: &Context<'_>) -> Result<Vec<ResultField>> {
+        let fields = viewer(ctx).result_fields(&self.stored).await?.into_iter();
+        Ok(fields
+            .map(|(name, label)| ResultField { name, label })
+            .collect())
+    }
+}
+
+/// One of an operation's `resultFields`.
+#[derive(SimpleObject)]
+struct ResultField {
+    name: String,
+    label: String,
 }

@@ -169,18 +169,11 @@ impl Payment {
 
     /// Each time that Remit looked for the payment at its provider, oldest first.
     async fn lookups(&self, ctx: &Context<'_>) -> Result<Vec<PaymentLookup>> {
-        let state = request_state(ctx);
-        state.check_reply_fits()?;
-        let lookups = viewer(ctx).lookups_of(&self.stored).await?;
-        for lookup in &lookups {
-            let objects = lookup
-                .found
-                .iter()
-                .filter_map(|found| found.object.as_ref());
-            let values = objects.chain([&lookup.input]);
-            state.count_bytes(values.map(remit_http::lambda_body_bytes).sum())?;
-        }
-        Ok(lookups.into_iter().map(PaymentLookup::from).collect())
+        request_state(ctx).check_reply_fits()?;
+        let lookups = viewer(ctx).lookups_of(&self.stored).await?.into_iter();
+        lookups
+            .map(|lookup| PaymentLookup::counted(ctx, lookup))
+            .collect()
     }
 }
 
@@ -227,9 +220,16 @@ pub struct PaymentLookup {
     conclusion: String,
 }
 
-impl From<Lookup> for PaymentLookup {
-    fn from(lookup: Lookup) -> Self {
-        Self {
+impl PaymentLookup {
+    /// Converts a lookup, and counts its values towards the size of the reply.
+    pub(super) fn counted(ctx: &Context<'_>, lookup: Lookup) -> Result<Self> {
+        let objects = lookup
+            .found
+            .iter()
+            .filter_map(|found| found.object.as_ref());
+        let values = objects.chain([&lookup.input]);
+        request_state(ctx).count_bytes(values.map(remit_http::lambda_body_bytes).sum())?;
+        Ok(Self {
             at: lookup.at,
             by: lookup.by,
             resource: lookup.resource,
@@ -237,7 +237,7 @@ impl From<Lookup> for PaymentLookup {
             input: lookup.input.into(),
             found: lookup.found.into_iter().map(LookupMatch::from).collect(),
             conclusion: lookup.conclusion,
-        }
+        })
     }
 }
 
