@@ -137,7 +137,7 @@ impl TableModel {
                     for write in body["TransactItems"].as_array().unwrap() {
                         // A transaction doubles the table's units, but not those of the indexes.
                         let units = self.write(write);
-                        usage.write_units += 2 * units.table + units.indexes;
+                        usage.write_units += 2 * units.table + units.indexes + self.roll_up(write);
                     }
                     usage.milliseconds += TRANSACTION_MS;
                 }
@@ -145,6 +145,20 @@ impl TableModel {
             }
         }
         usage
+    }
+
+    /// Returns the units for deleting a payment's change to the totals once it has been rolled up.
+    /// The roll-up's other requests are shared by a minute's payments, and are left out.
+    fn roll_up(&mut self, write: &Value) -> usize {
+        let item = written_item(write);
+        if !item["pk"]["S"]
+            .as_str()
+            .unwrap()
+            .starts_with("totals#uncounted")
+        {
+            return 0;
+        }
+        self.write(&json!({"Delete": {"Key": item}})).table
     }
 
     fn read_units(&self, key: &Value) -> usize {
