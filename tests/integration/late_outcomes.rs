@@ -1,5 +1,7 @@
 //! A payment that is pending, and answers that come after a write's own reply.
 
+mod bookings;
+
 use std::sync::Arc;
 
 use tokio::sync::Notify;
@@ -527,4 +529,63 @@ async fn a_webhooks_object_is_deleted_after_thirty_days() {
     assert_eq!(deletes(&remit), 0);
     remit.tick(2 * 24 * 3600).await;
     assert_eq!(deletes(&remit), 1);
+}
+
+#[tokio::test]
+async fn a_payment_that_was_made_after_all_holds_its_unique_value_when_its_second_try_fails() {
+    let (remit, provider) = Remit::with_provider(["", &format!("{FOLLOWED}{UNIQUE}")]).await;
+    remit.pay("ann").await.output();
+    remit.report_payout("po_1", "failed", None).await;
+    remit.pay("ann").await.output();
+    remit.report_payout("po_1", "paid", None).await;
+    remit
+        .enter_result(&remit.waiting().await, r#"{id: "po_1", status: "paid"}"#)
+        .await
+        .data();
+    remit.report_payout("po_2", "failed", None).await;
+
+    assert_eq!(remit.pay("ann").await.output()["id"], "po_1");
+    assert_eq!(provider.payouts().len(), 2);
+    remit.report_payout("po_1", "failed", None).await;
+    assert_eq!(remit.pay("ann").await.output()["id"], "po_3");
+}
+
+#[tokio::test]
+async fn a_success_under_an_id_that_every_try_shares_settles_only_the_last_try() {
+    let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
+    for status in ["failed", "pending"] {
+        provider
+            .upstream
+            .always(Act::Answer(200, json!({"id": "pi_1", "status": status})));
+        remit.pay("ann").await;
+    }
+    remit.report_payout("pi_1", "paid", None).await;
+    assert_eq!(remit.payout_statuses().await, "FAILED SETTLED");
+    remit.report_payout("pi_1", "failed", None).await;
+    assert_eq!(remit.payout_statuses().await, "FAILED UNKNOWN");
+}
+
+#[tokio::test]
+async fn a_mistyped_id_can_be_corrected_and_earlier_webhooks_then_apply() {
+    let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
+    provider.will(Paying::HangsUpAfter("pending"));
+    let unknown = remit.pay("ann").await;
+    remit
+        .enter_result(unknown.id(), r#"{id: "po_11", status: "pending"}"#)
+        .await
+        .data();
+    remit.report_payout("po_1", "paid", None).await;
+    assert_eq!(remit.payout_statuses().await, "PENDING");
+
+    let payment = remit.payouts("paymentId").await;
+    let id = payment[0]["paymentId"].as_str().unwrap();
+    let result = r#"{"id":"po_1","status":"pending"}"#;
+    remit
+        .command(&format!("correct {id} --result {result} --note Typo"))
+        .await
+        .text();
+    remit.work().await;
+    assert_eq!(remit.payout_statuses().await, "SETTLED");
+    remit.report_payout("po_11", "failed", None).await;
+    assert_eq!(remit.payout_statuses().await, "SETTLED");
 }

@@ -262,3 +262,63 @@ async fn a_lookup_that_could_not_work_is_refused_when_it_is_applied() {
         assert_mentions(refused.text, problem);
     }
 }
+
+#[tokio::test]
+async fn an_earlier_payment_with_neither_an_id_nor_a_reference_settles_nothing() {
+    let (remit, provider) = Remit::with_provider(["", ""]).await;
+    let without_references = |keys: &str| {
+        provider
+            .definitions(["", keys])
+            .replace("references: [input.to]", "")
+    };
+    remit.define(&without_references("")).await;
+    remit.pay("ann").await.output();
+    remit
+        .define(&without_references(&format!("{FOLLOWED}{LOOKUP}")))
+        .await;
+    provider.will(Paying::HangsUpBefore);
+    remit.pay("ann").await;
+    first_lookup(&remit).await;
+
+    assert_eq!(remit.payout_statuses().await, "SETTLED UNKNOWN");
+    assert_mentions(conclusions(&remit, 1).await, "belongs to another payment");
+}
+
+#[tokio::test]
+async fn a_pending_payment_is_still_looked_up_after_its_operation_is_renamed() {
+    let (remit, provider) = with_lookup("").await;
+    remit.pay("ann").await.output();
+    let definitions = provider.definitions(["", &format!("{FOLLOWED}{LOOKUP}")]);
+    remit
+        .define(
+            &definitions
+                .replace("pay: {", "payOut: {")
+                .replace("psp.pay", "psp.payOut"),
+        )
+        .await;
+    provider.payouts()[0]["status"] = "failed".into();
+    first_lookup(&remit).await;
+    assert_eq!(remit.payout_statuses().await, "FAILED");
+}
+
+#[tokio::test]
+async fn work_whose_credential_has_lapsed_is_left_for_a_person_to_carry_on() {
+    let (mut remit, provider) = with_lookup("").await;
+    provider.will(Paying::HangsUpAfter("paid"));
+    let unknown = remit.pay("ann").await;
+    remit.work().await;
+    let later = remit.now() + chrono::TimeDelta::days(400);
+    remit.travel_to(&later.to_rfc3339()).await;
+    remit.tick(1).await;
+    assert_mentions(
+        conclusions(&remit, 0).await,
+        "it is po_1, but the requester's credential has lapsed",
+    );
+
+    remit
+        .enter_result(unknown.id(), r#"{id: "po_1", status: "paid"}"#)
+        .await
+        .data();
+    remit.work().await;
+    assert_eq!(remit.state(unknown.id()).await, "SUCCEEDED");
+}

@@ -24,6 +24,7 @@ mod secret_encodings;
 mod secrets;
 mod secrets_manager;
 mod send;
+mod successor;
 mod verdict;
 pub mod webhook;
 

@@ -256,7 +256,13 @@ impl Event {
         }
     }
 
-    pub(crate) fn key(id: Uuid) -> Key {
+    /// Returns the id of the execution that the event triggers, if it triggers this action.
+    pub fn run_of(&self, action: &str) -> ExecutionId {
+        ExecutionId::root_for(&json!([action, self.id]))
+    }
+
+    /// Returns the key of the item that exists until every trigger has seen the event.
+    pub fn key(id: Uuid) -> Key {
         Self::item(id, "event")
     }
 

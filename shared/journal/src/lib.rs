@@ -2,6 +2,7 @@
 //! about its executions is worked out from that.
 
 mod approval;
+mod bookings;
 mod cascade;
 mod event;
 mod exempt;
@@ -45,9 +46,9 @@ pub use remit_repository::{ExecutionId, Frame};
 use remit_store::Store;
 pub use repeats::{
     CheckedCall, EarlierRequest, ModelCall, RecordedKey, RepeatCheck, RequestIdentity, UniqueValue,
-    Wait,
+    Wait, hold_unique_value_again, release_unique_value,
 };
-pub use reruns::{Bearing, Family, History, Precedent, StartedWork};
+pub use reruns::{Bearing, Family, History, Precedent, StartedWork, WriteIdentity};
 pub use search::Filter;
 pub use snapshot::{Progress, Snapshot};
 pub use step::{

@@ -6,7 +6,7 @@ use remit_base::{Code, Time};
 use remit_payments::{Change, FollowUp, Payment, PaymentDetails, PaymentId, PaymentStatus, Source};
 
 use crate::tree::Tree;
-use crate::{Approval, Execution, Outcome, ROOT, Review, Step, StepPosition};
+use crate::{Approval, Execution, Outcome, Review, Step, StepPosition};
 
 impl Tree {
     /// Returns the payment of a step, if it makes one. `next` is a state that is not in the tree
@@ -100,26 +100,10 @@ impl Execution {
         })
     }
 
-    /// Returns whether the root of the execution's call tree has ended.
-    pub fn has_tree_ended(&self) -> bool {
-        self.tree.nodes[ROOT].end().is_some()
-    }
-
     /// Returns the executions of the call tree from its root down to this one.
     pub fn with_callers(&self) -> impl Iterator<Item = Self> {
         let frames = self.tree.frames_down_to(self.id().frame());
         frames.filter_map(|frame| Self::latest(&self.tree, frame))
-    }
-
-    /// Returns the ids of the transactions that the execution and its nested calls have posted.
-    pub fn transaction_ids(&self) -> Vec<String> {
-        let postings = self
-            .steps_within()
-            .into_iter()
-            .filter(|(_, step)| step.took_effect());
-        postings
-            .filter_map(|(_, step)| step.payment.as_ref()?.transaction_id.clone())
-            .collect()
     }
 }
 
@@ -131,6 +115,16 @@ impl Step {
             self.resource == resource::TRANSACTION && self.operation == Operation::Insert;
         is_posting || (self.is_write() && resource::operation_in(&self.resource).is_some())
     }
+    /// Returns the id of the transaction that the step has posted, if it has posted one.
+    pub fn posted_id(&self) -> Option<String> {
+        let Outcome::Wrote(result) = &self.outcome else {
+            return None;
+        };
+        let is_posting = self.can_be_payment() && self.dispatch.is_none();
+        let result = is_posting.then(|| result.inline_value())??;
+        result["transactionId"].as_str().map(str::to_owned)
+    }
+
     /// Returns whether a worker has to look at the step's payment: to look it up, or because a
     /// webhook may have come before the step's own answer.
     pub(crate) fn needs_following(&self) -> bool {

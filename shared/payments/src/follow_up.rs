@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use remit_authority::Review;
 use remit_base::{Time, limits};
+use remit_repository::ExecutionId;
+use remit_store::Key;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 use uuid::Uuid;
 
@@ -18,8 +20,7 @@ use crate::{Payment, PaymentStatus};
 pub struct FollowUp {
     /// When a worker is next to look at the payment.
     pub due: Option<Time>,
-    /// The lookups that have begun since the status last changed: how many, and when the last did.
-    pub lookups: Option<(u32, Time)>,
+    pub lookups: Option<LookupCount>,
     /// The webhooks' answers that have been dealt with, for as long as they are kept.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub answered: Vec<Uuid>,
@@ -33,15 +34,30 @@ pub struct FollowUp {
     pub review: Option<Review>,
     /// The result that a repeat or a rerun is given in place of the step's own.
     pub result: Option<Value>,
-    /// Whether another write has taken the `uniqueBy` value that this one gave up.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub has_lost_unique_value: bool,
+    /// The last event about it that triggers were given.
+    pub announcement: Option<Announcement>,
+}
+
+/// The lookups that have begun since a payment's status last changed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LookupCount {
+    count: u32,
+    /// When the last of them began.
+    last: Time,
+}
+
+/// An event about a payment, by which it can be told whether its triggers have finished.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Announcement {
+    /// The item that exists until every trigger has seen the event.
+    pub event: Key,
+    /// The execution that each listening action would have for it.
+    pub runs: Vec<ExecutionId>,
 }
 
 impl FollowUp {
-    /// Everything else is set by a worker that has first noted what was announced.
     pub(crate) fn is_empty(&self) -> bool {
-        self.due.is_none() && self.lookups.is_none() && self.announced.is_none()
+        json!(self) == json!({})
     }
 }
 
@@ -55,7 +71,11 @@ impl Payment {
             _ => false,
         };
         let since = self.history.last().filter(|_| is_in_doubt)?.at;
-        let (count, last) = self.follow_up.lookups.unwrap_or((0, since));
+        let none_yet = LookupCount {
+            count: 0,
+            last: since,
+        };
+        let LookupCount { count, last } = self.follow_up.lookups.unwrap_or(none_yet);
         let wait: Duration = limits::FIRST_LOOKUP.saturating_mul(2_u32.saturating_pow(count));
         let next = last + wait.min(limits::LONGEST_LOOKUP_WAIT);
         (next <= since + limits::LOOKUP_TIME).then_some(next)
@@ -63,12 +83,15 @@ impl Payment {
 
     /// Notes that a lookup begins now.
     pub fn begin_lookup(&mut self, now: Time) {
-        let earlier = self.follow_up.lookups.map_or(0, |(count, _)| count);
-        self.follow_up.lookups = Some((earlier.saturating_add(1), now));
+        let earlier = self.follow_up.lookups.map_or(0, |lookups| lookups.count);
+        self.follow_up.lookups = Some(LookupCount {
+            count: earlier.saturating_add(1),
+            last: now,
+        });
     }
 
     /// Returns the outcome that triggers have yet to hear of, if there is one.
-    pub fn news(&self) -> Option<PaymentStatus> {
+    pub fn unannounced_outcome(&self) -> Option<PaymentStatus> {
         let is_outcome = matches!(self.status, PaymentStatus::Settled | PaymentStatus::Failed);
         let announced = self.follow_up.announced?;
         (is_outcome && announced != self.status).then_some(self.status)

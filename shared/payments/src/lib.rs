@@ -30,7 +30,7 @@ mod totals;
 
 use std::sync::Arc;
 
-pub use follow_up::FollowUp;
+pub use follow_up::{Announcement, FollowUp};
 pub use id::PaymentId;
 pub use later::{LaterAnswer, Verdict};
 pub use lookups::{Found, Lookup};

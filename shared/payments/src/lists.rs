@@ -1,7 +1,8 @@
 //! The lists by which payments are found. They may lag, so a reader checks each payment again.
 
 use remit_base::Time;
-use remit_repository::indexes::{OTHER, PRINCIPAL, TIME, time_prefix};
+use remit_base::json;
+use remit_repository::indexes::{OTHER, PRINCIPAL, ROOT_ACTION, TIME, time_prefix};
 use remit_store::List;
 
 use crate::{Payment, PaymentId, PaymentStatus};
@@ -21,6 +22,20 @@ pub fn subject(subject: &str) -> List {
 /// they are the majority and the other lists find them quickly.
 pub fn with_status(status: PaymentStatus) -> Option<List> {
     (status != PaymentStatus::Settled).then(|| List::indexed(OTHER, format!("payments#{status}")))
+}
+
+/// Returns the list of the writes through one operation, and of one amount, that were made and have
+/// no provider's id. A lookup must not take any of them for the write that it is looking for.
+pub(crate) fn without_provider_id(like: &Payment) -> List {
+    let details = &like.details;
+    let amount = details.amount.as_deref().and_then(json::decimal);
+    let amount = amount.map(|amount| amount.normalize().to_string());
+    let digest = json::digest(&serde_json::json!([
+        like.resource,
+        amount,
+        details.currency
+    ]));
+    List::indexed(ROOT_ACTION, format!("payments#{}", &digest[..32]))
 }
 
 /// Returns a payment's position on each of its lists, which sorts by its time.

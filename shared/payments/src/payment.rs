@@ -1,6 +1,6 @@
 //! A payment, as it is stored. Changing a type here changes the format.
 
-use remit_authority::resource;
+use remit_authority::{ReviewStatus, resource};
 use remit_base::{Time, keyword_enum};
 use remit_repository::ExecutionId;
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,15 @@ impl PaymentStatus {
     /// Returns whether the payment has been made. Totals count exactly these.
     pub fn is_made(self) -> bool {
         matches!(self, Self::Pending | Self::Settled)
+    }
+
+    /// Returns the status of a reconciliation that has left its payment with this status.
+    pub fn as_reconciled(self) -> ReviewStatus {
+        if self.is_made() {
+            ReviewStatus::Applied
+        } else {
+            ReviewStatus::NotApplied
+        }
     }
 
     /// Returns whether money has moved or may have, so that the payment uses up its budgets.
@@ -130,7 +139,7 @@ pub struct Payment {
     pub principal: String,
     pub action: String,
     pub details: PaymentDetails,
-    /// Each change, oldest first. Nothing is ever taken from it.
+    /// Each change, oldest first.
     pub history: Vec<Change>,
     /// Whether its step is open, so that only its journal may change its status.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -153,10 +162,22 @@ impl Payment {
         }
     }
 
-    /// Returns whether the payment was made, and has failed since.
-    pub fn has_come_back(&self) -> bool {
-        let was_made = self.history.iter().any(|change| change.status.is_made());
-        was_made && self.status == PaymentStatus::Failed
+    /// Returns when the payment first failed, if it was made and has failed since.
+    pub fn came_back_at(&self) -> Option<Time> {
+        let mut since_made = self
+            .history
+            .iter()
+            .skip_while(|change| !change.status.is_made());
+        let failure = since_made.find(|change| change.status == PaymentStatus::Failed)?;
+        (self.status == PaymentStatus::Failed).then_some(failure.at)
+    }
+
+    /// Returns whether this is a later try at a payment that has failed, given that the provider has
+    /// given both the same id. What it says of that id is then about this one.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        other.status == PaymentStatus::Failed
+            && other.resource == self.resource
+            && other.at < self.at
     }
 
     /// Appends a change to the history, and takes its status.

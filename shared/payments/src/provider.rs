@@ -58,14 +58,25 @@ impl ProviderId {
 
     /// Returns the write by which a payment is found under this id.
     pub fn hold(&self, payment: PaymentId) -> Result<Write> {
-        let key = Key::new(partition(&self.digest), format!("holder#{payment}"));
-        Write::put(key, &ProviderItem::Holder(payment))
+        Write::put(self.holder_key(payment), &ProviderItem::Holder(payment))
     }
 
     /// Returns the write that lets only one of an operation's unknown writes be settled by this id.
     pub fn claim(&self, resource: &str, payment: PaymentId) -> Result<Write> {
-        let key = Key::new(partition(&self.digest), format!("claim#{resource}"));
-        Write::create(key, &ProviderItem::Claim(payment))
+        Write::create(self.claim_key(resource), &ProviderItem::Claim(payment))
+    }
+
+    /// Returns the writes that undo [`Self::hold`] and [`Self::claim`], for an id that was a mistake.
+    pub fn release(&self, resource: &str, payment: PaymentId) -> [Write; 2] {
+        [self.holder_key(payment), self.claim_key(resource)].map(Write::delete)
+    }
+
+    fn holder_key(&self, payment: PaymentId) -> Key {
+        Key::new(partition(&self.digest), format!("holder#{payment}"))
+    }
+
+    fn claim_key(&self, resource: &str) -> Key {
+        Key::new(partition(&self.digest), format!("claim#{resource}"))
     }
 
     /// Returns the write that keeps a webhook's answer until it expires.

@@ -3,7 +3,7 @@
 
 use remit_base::{Result, limits};
 use remit_repository::{ExecutionId, Job};
-use remit_store::{Commit, Failure, Range, Write};
+use remit_store::{Commit, Failure, List, Range, Write};
 
 use crate::{Payment, PaymentId, PaymentStatus, Payments, lists, totals};
 
@@ -49,6 +49,11 @@ impl Payment {
             }
         }
 
+        let is_outside = self.system() != Self::LEDGER;
+        if is_outside && self.status.is_made() && self.details.provider_id.is_none() {
+            item = item.listed(&lists::without_provider_id(self), &lists::position(self));
+        }
+
         let mut writes = vec![item];
         if is_listed && was_made != self.status.is_made() {
             writes.push(totals::uncounted(self)?);
@@ -91,7 +96,19 @@ impl Payments {
 
     /// Reads the latest payments whose outcome is unknown.
     pub async fn unknown(&self, limit: usize) -> Result<Vec<Payment>> {
-        let list = Vec::from_iter(lists::with_status(PaymentStatus::Unknown));
+        self.latest_on(lists::with_status(PaymentStatus::Unknown), limit)
+            .await
+    }
+
+    /// Reads the latest payments of the same operation and amount that were made, and have no
+    /// provider's id.
+    pub async fn without_provider_id(&self, like: &Payment, limit: usize) -> Result<Vec<Payment>> {
+        self.latest_on(Some(lists::without_provider_id(like)), limit)
+            .await
+    }
+
+    async fn latest_on(&self, list: Option<List>, limit: usize) -> Result<Vec<Payment>> {
+        let list = Vec::from_iter(list);
         let latest_first = Range {
             descending: true,
             ..Range::default()

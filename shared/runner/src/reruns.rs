@@ -7,7 +7,7 @@ use remit_authority::{Access, resource};
 use remit_base::{Code, Error, Result};
 use remit_journal::{
     Bearing, Execution, ExecutionId, Payload, Precedent, Rerun, ReviewStatus, StartedWork, Step,
-    StepReference,
+    StepReference, WriteIdentity,
 };
 use serde_json::Value;
 
@@ -145,7 +145,10 @@ impl Runner {
 
         // What several runs have each made, on purpose, is accounted for by asking for it once.
         unmatched.retain(|precedent| !matched.iter().any(|other| precedent.is_repeated_by(other)));
-        leave_out_undone(&mut unmatched, slot, request);
+        let identity = self
+            .journal
+            .identity_of_next_write(slot.request_digest.as_ref(), &request.access);
+        leave_out_undone(&mut unmatched, &identity);
         for precedent in unmatched {
             if self.may_stand_for(slot, &request.access, is_start, precedent) {
                 return Ok(self.differ(slot, request, precedent.reference.0));
@@ -262,26 +265,28 @@ impl Runner {
     }
 }
 
-/// Leaves out the writes that were undone. If the step makes one of them again, it stands for no
-/// other write of that run either, nor for a later run's second try at another of them.
-fn leave_out_undone(unmatched: &mut Vec<&Precedent>, slot: &Slot, request: &StepRequest) {
+/// Narrows down the earlier writes that a new one might be in another form. It is none that was
+/// undone, since those no longer stand.
+///
+/// If it makes an undone write again, then it is not any other write of that run either. Only a
+/// later run can have paid in its place, and not by trying again at some other undone write.
+fn leave_out_undone(unmatched: &mut Vec<&Precedent>, new: &WriteIdentity) {
     let undone: Vec<&Precedent> = unmatched
         .extract_if(.., |precedent| precedent.bearing == Bearing::Undone)
         .collect();
-    let is_made_again = |undone: &&&Precedent| {
-        undone.is_made_again_by(slot.request_digest.as_ref(), request.payment.as_ref())
+    let undone_try_at = |write: &WriteIdentity| {
+        let is_same =
+            |old: &&&Precedent| old.identity.as_ref().is_some_and(|old| old.is_same(write));
+        undone.iter().rfind(is_same)
     };
-    let Some(replaced) = undone.iter().rfind(is_made_again) else {
+    let Some(remade) = undone_try_at(new) else {
         return;
     };
     unmatched.retain(|other| {
-        let step = &other.step;
-        let is_later =
-            other.reference.0.root() != replaced.reference.0.root() && step.at >= replaced.step.at;
-        let is_second_try = undone.iter().any(|undone| {
-            undone.is_made_again_by(step.request_digest.as_ref(), step.payment.as_deref())
-        });
-        other.bearing != Bearing::SameWork || (is_later && !is_second_try)
+        let is_of_a_later_run = other.reference.0.root() != remade.reference.0.root()
+            && other.step.at >= remade.step.at;
+        let is_another_try = other.identity.as_ref().and_then(undone_try_at).is_some();
+        other.bearing != Bearing::SameWork || (is_of_a_later_run && !is_another_try)
     });
 }
 

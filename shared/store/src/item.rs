@@ -59,6 +59,12 @@ impl Key {
         Self::new(log, format!("{number:020}"))
     }
 
+    /// Returns the key in the same partition that has this after its sort key.
+    #[must_use]
+    pub fn suffixed(&self, suffix: impl std::fmt::Display) -> Self {
+        Self::new(&self.partition, format!("{}#{suffix}", self.sort))
+    }
+
     pub(crate) fn of(item: &Attributes) -> Result<Self> {
         Ok(Self::new(text(item, PARTITION)?, text(item, SORT)?))
     }

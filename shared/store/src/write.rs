@@ -170,8 +170,9 @@ impl Write {
 
 /// Writes that land together or not at all.
 pub struct Commit {
-    /// The first write is the witness. Its item is created and never changed, so its stamp always
-    /// shows whether this commit landed.
+    /// The first write is the witness, whose stamp shows whether this commit landed. That is certain
+    /// only for an item that never changes. With any other, a commit that is reported to have
+    /// failed its conditions must be safe to work out again.
     pub(crate) writes: Vec<Write>,
     pub(crate) stamp: String,
     /// Whether its sender decides when to try again after a conflict or throttling.

@@ -162,3 +162,20 @@ async fn old_work_that_goes_on_before_or_after_the_migration_ends_with_the_same_
     }
     assert_eq!(outcomes[0], outcomes[1]);
 }
+
+#[tokio::test]
+async fn an_old_payment_that_comes_back_is_made_again_by_a_rerun() {
+    let (fixture, upstream) = Fixture::with_upstream().await;
+    fixture.migrate().await;
+    let payment = fixture.payments_of("payment").await;
+    let id = payment[0]["paymentId"].as_str().unwrap();
+    let remit = &fixture.remit;
+    remit
+        .command(&format!("correct {id} --failed --note Returned"))
+        .await
+        .text();
+
+    let rerun = remit.rerun(fixture.id("payment")).await;
+    assert_eq!(remit.state(&rerun).await, "SUCCEEDED");
+    assert_eq!(sent_with(&upstream, "A-2").len(), 1);
+}

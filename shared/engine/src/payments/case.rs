@@ -1,22 +1,27 @@
 //! Reads all that is needed to judge an answer about an outside write.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use remit_authority::resource;
-use remit_base::{Code, Error, Result};
+use remit_base::{Code, Error, Result, Time};
 use remit_connections::{Connection, Judgement, Lookup, Operation};
-use remit_journal::{Execution, Step};
-use remit_payments::{Payment, PaymentId, ProviderId, Replaces};
+use remit_journal::{Execution, Outcome, Step};
+use remit_payments::{LaterAnswer, Payment, PaymentId, Replaces, Source};
 use remit_repository::{State, Version};
 use serde_json::Value;
 
 use crate::Engine;
 
+/// How often a worker checks whether an outcome can be announced yet. The end of its execution wakes
+/// one anyway, so this mostly covers a lost message.
+const ANNOUNCEMENT_CHECK: Duration = Duration::from_secs(10 * 60);
+
 /// An outside write, with the definition that judges answers to it.
 #[derive(Clone)]
 pub(crate) struct SentWrite {
     /// The latest version of its connection, so that a faulty predicate can be mended and a lookup
-    /// added. If that no longer has the operation, it is the version that sent the write.
+    /// added. If that no longer has the operation under any name, it is the version that sent the write.
     pub connection: Arc<Version<Connection>>,
     pub operation: Operation,
     pub input: Value,
@@ -47,6 +52,54 @@ impl SentWrite {
     /// Returns the operation's lookup, if it has one that can be made now.
     pub fn lookup(&self) -> Option<&Lookup> {
         self.operation.lookup.as_ref().filter(|_| self.is_usable)
+    }
+}
+
+impl Case {
+    /// Applies a later answer to a payment whose step has closed.
+    pub(super) fn apply(&mut self, judgement: Judgement, answer: LaterAnswer, now: Time) {
+        let corrects_result = answer.source == Source::Person && self.step.reconciliation.is_some();
+        let is_success = answer.verdict.status().is_made();
+        self.payment.apply(answer, now);
+        let lacks_result =
+            self.step.outcome.result().is_none() && self.payment.follow_up.result.is_none();
+        if is_success && self.payment.status.is_made() && (lacks_result || corrects_result) {
+            self.payment.follow_up.result = Some(judgement.result);
+        }
+    }
+
+    /// Returns when the payment is next to be looked up, if it is.
+    pub(super) fn next_lookup(&self) -> Option<Time> {
+        let is_being_sent = matches!(self.step.outcome, Outcome::Dispatched);
+        self.write.lookup().filter(|_| !is_being_sent)?;
+        let next = self.payment.next_lookup()?;
+        let sender = self.step.dispatch.as_ref().filter(|_| self.payment.is_open);
+        Some(sender.map_or(next, |sender| next.max(sender.until)))
+    }
+
+    /// Returns when a worker is next to look at the payment.
+    pub(super) fn next_due(&self, now: Time) -> Option<Time> {
+        // Webhooks may have spoken of an id before the payment was given it.
+        if self.payment.details.provider_id != self.before.details.provider_id {
+            return Some(now);
+        }
+        let check = self.payment.unannounced_outcome().map(|_| {
+            let planned = self.before.follow_up.due.filter(|due| *due > now);
+            planned.unwrap_or(now + ANNOUNCEMENT_CHECK)
+        });
+        self.next_lookup().into_iter().chain(check).min()
+    }
+
+    /// Returns whether only a person can settle the open step. The work's credential has lapsed, so it
+    /// can go on only as theirs.
+    pub(super) fn needs_an_adopter(&self, now: Time) -> bool {
+        let credential = self
+            .execution
+            .adopter()
+            .unwrap_or(&self.execution.header().credential);
+        self.payment.is_open
+            && !self.execution.status().is_final()
+            && credential.expired_at(now).is_some()
     }
 }
 
@@ -91,36 +144,30 @@ impl Engine {
         let missing = || Error::internal("the operation of an outside write is missing");
         let (name, operation) = resource::operation_in(&step.resource).ok_or_else(missing)?;
         let registry = &self.storage().registry;
+        let sender = registry
+            .pinned_version::<Connection>(name, step.dispatch()?.version)
+            .await?;
+        let sender = sender.ok_or_else(missing)?;
         let latest = registry.definition_to_use::<Connection>(name).await?;
-        let latest = latest.filter(|latest| latest.definition.operations.contains_key(operation));
-        let is_usable = latest
-            .as_ref()
-            .is_some_and(|latest| latest.state == State::Active);
-        let connection = match latest {
-            Some(latest) => Some(latest),
-            None => {
-                registry
-                    .pinned_version(name, step.dispatch()?.version)
-                    .await?
-            }
-        };
-        let connection = connection.ok_or_else(missing)?;
-        Ok(SentWrite {
-            operation: connection
+        let successor = latest.and_then(|latest| {
+            let operation = latest
                 .definition
-                .operations
-                .get(operation)
-                .ok_or_else(missing)?
-                .clone(),
+                .successor_of(&sender.definition, operation)?
+                .clone();
+            Some((latest, operation))
+        });
+        let is_usable = successor
+            .as_ref()
+            .is_some_and(|(latest, _)| latest.state == State::Active);
+        let original = sender.definition.operations.get(operation).cloned();
+        let (connection, operation) = successor
+            .or(original.map(|original| (sender, original)))
+            .ok_or_else(missing)?;
+        Ok(SentWrite {
             input: document["input"].take(),
             connection,
+            operation,
             is_usable,
         })
-    }
-
-    /// Identifies an object at a write's provider.
-    pub(super) async fn provider_id(&self, write: &SentWrite, value: String) -> Result<ProviderId> {
-        let key = self.storage().payments.deployment_key().await?;
-        Ok(ProviderId::new(&key, write.connection.name(), value))
     }
 }

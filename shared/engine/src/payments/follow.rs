@@ -4,7 +4,9 @@
 use remit_base::{Code, Error, Result, limits};
 use remit_connections::Judgement;
 use remit_journal::Outcome;
-use remit_payments::{KeptAnswer, LaterAnswer, PaymentId, ProviderObject, Source, Verdict};
+use remit_payments::{
+    KeptAnswer, LaterAnswer, Payment, PaymentId, ProviderObject, Source, Verdict,
+};
 use remit_runner::retry_delays;
 
 use super::case::Case;
@@ -47,9 +49,13 @@ impl Engine {
                 Some(id) => self.storage().payments.provider_object(&id.digest).await?,
                 None => ProviderObject::default(),
             };
+            let others = self.other_holders(&object.holders, id).await?;
             if !case.payment.is_open {
-                self.apply_kept_answers(&mut case, &object);
-            } else if let Some((judgement, answer)) = case.answer_for_open_step(&object) {
+                self.apply_kept_answers(&mut case, &object.answers, &others);
+            } else if !case.needs_an_adopter(self.now())
+                && let Some((judgement, answer)) =
+                    case.answer_for_open_step(&object.answers, &others)
+            {
                 // Whether or not this lands, the next round finds out how the step stands.
                 Box::pin(self.settle_step(&case, judgement, &answer, Vec::new())).await?;
                 tokio::time::sleep(delays.next().unwrap_or_default()).await;
@@ -63,11 +69,15 @@ impl Engine {
         Err(payment_is_busy())
     }
 
-    fn apply_kept_answers(&self, case: &mut Case, object: &ProviderObject) {
+    /// `others` are the other payments that have the same id.
+    fn apply_kept_answers(&self, case: &mut Case, answers: &[KeptAnswer], others: &[Payment]) {
+        if others.iter().any(|other| other.supersedes(&case.payment)) {
+            return;
+        }
         let answered = std::mem::take(&mut case.payment.follow_up.answered);
-        for kept in &object.answers {
+        for kept in answers {
             if !answered.contains(&kept.event) {
-                let (judgement, answer) = case.judge_kept(kept, object);
+                let (judgement, answer) = case.judge_kept(kept, others);
                 case.apply(judgement, answer, self.now());
             }
             case.payment.follow_up.answered.push(kept.event);
@@ -76,11 +86,13 @@ impl Engine {
 }
 
 impl Case {
-    fn judge_kept(&self, kept: &KeptAnswer, object: &ProviderObject) -> (Judgement, LaterAnswer) {
+    fn judge_kept(&self, kept: &KeptAnswer, others: &[Payment]) -> (Judgement, LaterAnswer) {
         let judgement = self.write.judge(&kept.object);
-        // Two kinds of object can have the same id, as when a provider numbers each kind from 1.
-        let is_ambiguous =
-            object.holders.len() > 1 && judgement.verdict.status() != self.payment.status;
+        // A provider may number each kind of object from 1, or use one id for every try. Only a success
+        // is certain not to be about a try that has failed.
+        let said = judgement.verdict.status();
+        let is_its_own = |other: &Payment| said.is_made() && self.payment.supersedes(other);
+        let is_ambiguous = said != self.payment.status && !others.iter().all(is_its_own);
         let answer = LaterAnswer {
             verdict: if is_ambiguous {
                 Verdict::Unclear("a webhook spoke of an id that several payments have".to_owned())
@@ -98,14 +110,15 @@ impl Case {
 
     /// Picks the webhook's answer that settles a step whose own reply gave an id and no outcome. A
     /// failure is picked last, since it cannot be taken back once the script has been told of it.
-    fn answer_for_open_step(&self, object: &ProviderObject) -> Option<(Judgement, LaterAnswer)> {
+    fn answer_for_open_step(
+        &self,
+        answers: &[KeptAnswer],
+        others: &[Payment],
+    ) -> Option<(Judgement, LaterAnswer)> {
         if !matches!(self.step.outcome, Outcome::Unknown(_)) {
             return None;
         }
-        let answers = object
-            .answers
-            .iter()
-            .map(|kept| self.judge_kept(kept, object));
+        let answers = answers.iter().map(|kept| self.judge_kept(kept, others));
         answers
             .filter(|(_, answer)| {
                 !matches!(answer.verdict, Verdict::Unclear(_)) && !self.payment.is_older(answer)

@@ -20,7 +20,7 @@ pub(super) struct Candidate {
     pub judgement: Judgement,
     /// The other payment that has its id.
     pub held_by: Option<PaymentId>,
-    /// Another write of unknown outcome that it could be just as well.
+    /// Another write that it could be just as well.
     pub wanted_by: Option<PaymentId>,
 }
 
@@ -63,7 +63,7 @@ impl Engine {
                     .take(KEPT_MATCHES)
                     .map(Candidate::to_record)
                     .collect();
-                conclude(&case, candidates)
+                conclude(&case, candidates, self.now())
             }
             Err(error) => Err(format!("the lookup failed: {}", error.message)),
         };
@@ -148,11 +148,17 @@ impl Engine {
     ) -> Result<Vec<Candidate>> {
         let matches = settings.matches(&case.write.input, output);
         if let Some(id) = &case.payment.details.provider_id {
-            let objects = with_id(case, &id.value, matches.unwrap_or_default(), output);
-            return Ok(objects
-                .iter()
-                .map(|object| Candidate::new(case, object))
-                .collect());
+            let object = self.storage().payments.provider_object(&id.digest).await?;
+            let others = self.other_holders(&object.holders, case.payment.id).await?;
+            let rival = others.iter().find(|other| {
+                other.resource == case.payment.resource && !case.payment.supersedes(other)
+            });
+            let objects = objects_with_id(case, &id.value, matches.unwrap_or_default(), output);
+            let candidate = |object| Candidate {
+                wanted_by: rival.map(|rival| rival.id),
+                ..Candidate::new(case, object)
+            };
+            return Ok(objects.iter().map(candidate).collect());
         }
         let matches = matches?;
         limits::check_count("matches", matches.len(), limits::LOOKUP_MATCHES)?;
@@ -216,7 +222,7 @@ impl Candidate {
 
 /// Returns the objects that have a payment's id. The fields that `matches` compares may have changed
 /// at the provider, so if it picks none, the output and the items of its lists are tried.
-fn with_id(case: &Case, id: &str, mut matches: Vec<Value>, output: &Value) -> Vec<Value> {
+fn objects_with_id(case: &Case, id: &str, mut matches: Vec<Value>, output: &Value) -> Vec<Value> {
     let has_id =
         |object: &Value| case.write.operation.provider_id_in(object).as_deref() == Some(id);
     matches.retain(has_id);
@@ -240,7 +246,7 @@ fn collect_items<'a>(value: &'a Value, items: &mut Vec<&'a Value>) {
 }
 
 /// Returns the one object that is the payment, or says why there is none.
-fn conclude(case: &Case, mut candidates: Vec<Candidate>) -> Result<Judgement, String> {
+fn conclude(case: &Case, mut candidates: Vec<Candidate>, now: Time) -> Result<Judgement, String> {
     let matched = candidates.len();
     if case.payment.details.provider_id.is_none() {
         candidates.retain(|candidate| {
@@ -267,6 +273,9 @@ fn conclude(case: &Case, mut candidates: Vec<Candidate>) -> Result<Judgement, St
         (_, None, _) => Err("one object matches, but `providerId` finds no id in it".to_owned()),
         (.., Some(rival)) => Err(format!(
             "one object matches, but it could also be payment {rival}"
+        )),
+        (_, Some(id), _) if case.needs_an_adopter(now) => Err(format!(
+            "it is {id}, but the requester's credential has lapsed, so a person must reconcile it for the work to go on"
         )),
         _ => Ok(only.judgement),
     }

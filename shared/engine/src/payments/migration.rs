@@ -106,29 +106,32 @@ impl Storage {
             .payments
             .stored(PaymentId::of(execution.id(), number))
             .await?;
-        if stored
+        let changes_before = stored
             .as_ref()
-            .is_some_and(|stored| !stored.payment.is_open)
-        {
-            return Ok(());
-        }
-        let Some(mut payment) = self.released_payment(execution, number).await? else {
+            .map_or(0, |stored| stored.payment.history.len());
+        let replaces = stored
+            .as_ref()
+            .map_or(Replaces::Nothing, |stored| stored.replaces);
+        // The old release may have moved an open step on, or voided a posting, since the first pass.
+        let payment = match stored {
+            Some(stored) if !stored.payment.is_open => Some(stored.payment),
+            _ => self.released_payment(execution, number).await?,
+        };
+        let Some(mut payment) = payment else {
             return Ok(());
         };
-        let replaces = match stored {
-            None => Replaces::Nothing,
-            // The old release has moved the step on since the first pass.
-            Some(stored) if stored.payment.history.len() < payment.history.len() => stored.replaces,
-            Some(_) => return Ok(()),
-        };
-        if let Some(id) = &payment.details.transaction_id
+        if let Some(id) = payment
+            .details
+            .transaction_id
+            .as_ref()
+            .filter(|_| payment.status.is_made())
             && let Some(reversal) = self.ledger.reversal_of(id).await?
         {
             mark_voided(&mut payment, reversal.execution_id, reversal.posted);
         }
-        self.payments
-            .commit(payment.writes(replaces)?)
-            .await
-            .map(drop)
+        if payment.history.len() > changes_before {
+            self.payments.commit(payment.writes(replaces)?).await?;
+        }
+        Ok(())
     }
 }

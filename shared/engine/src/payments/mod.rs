@@ -7,15 +7,21 @@
 //! | `save.rs` | Committing a change with its budget shares, `uniqueBy` value, review and event |
 //! | `settle.rs` | Giving an answer to a step that is still open, so that its script goes on |
 //! | `lookup.rs`, `rivals.rs` | Searching for a payment at its provider |
-//! | `person.rs` | Checking a person's answer, and taking it |
+//! | `announce.rs` | The events about a payment |
+//! | `person.rs` | What a person can ask for: a lookup now, or a correction |
+//! | `correction.rs` | Taking a person's answer about a payment whose step has closed |
+//! | `provider_ids.rs` | Checking a person's result, and giving a payment its provider's id |
 //! | `void.rs` | The change that a void makes to its posting's payment |
 //! | `migration.rs`, `released.rs` | Giving the executions of release 0.1.0 their payments |
 
+mod announce;
 mod case;
+mod correction;
 mod follow;
 mod lookup;
 mod migration;
 mod person;
+mod provider_ids;
 mod released;
 mod rivals;
 mod save;

@@ -1,17 +1,11 @@
-//! What a person can say or ask about a payment that has been sent. Their result is checked like any
-//! other answer, and is refused if it contradicts them.
+//! What a person can ask for about a payment that has been sent: a lookup now, or a correction.
 
-use remit_authority::{Operation, Review, ReviewStatus, resource};
-use remit_base::text::quote;
+use remit_authority::{Operation, Review, resource};
 use remit_base::{Code, Error, Result, limits};
-use remit_connections::Judgement;
-use remit_journal::{Approval, Step};
 use remit_masking::mask_card_numbers;
-use remit_payments::{LaterAnswer, Lookup, Payment, PaymentId, PaymentStatus, Source, Verdict};
-use remit_runner::retry_delays;
-use serde_json::Value;
+use remit_payments::{Lookup, Payment, PaymentId, PaymentStatus};
 
-use super::case::{Case, SentWrite};
+use super::case::Case;
 use super::follow::payment_is_busy;
 use crate::{Caller, Engine, ReviewDecision, Viewer};
 
@@ -100,152 +94,6 @@ impl Engine {
             .payment)
     }
 
-    /// Decides a reconciliation that was opened after its step had closed.
-    pub(crate) async fn reconcile_late(
-        &self,
-        mut approval: Approval,
-        subject: &str,
-        decision: &ReviewDecision,
-        note: Option<String>,
-    ) -> Result<Approval> {
-        let id = PaymentId::of(approval.execution, approval.step);
-        let check = |case: &Case| match &case.payment.follow_up.review {
-            Some(review) if review.id == approval.review.id => Ok(()),
-            _ => Err(Error::new(
-                Code::AlreadyDecided,
-                format!(
-                    "it is decided already, and the payment is {}",
-                    case.payment.status
-                ),
-            )),
-        };
-        let case = self
-            .take_answer(id, subject, decision, note.clone(), check)
-            .await?;
-        let status = if case.payment.status.is_made() {
-            ReviewStatus::Applied
-        } else {
-            ReviewStatus::NotApplied
-        };
-        approval
-            .review
-            .decide(status, Some(subject), self.now(), note);
-        Ok(approval)
-    }
-
-    /// Applies a person's answer to a closed payment, provided that `check` accepts the payment.
-    async fn take_answer(
-        &self,
-        id: PaymentId,
-        subject: &str,
-        decision: &ReviewDecision,
-        note: Option<String>,
-        check: impl Fn(&Case) -> Result<()>,
-    ) -> Result<Case> {
-        let received = self.now();
-        let mut delays = retry_delays();
-        while self.now() < received + limits::COMMIT_TIME {
-            let mut case = Box::pin(self.catch_up(id))
-                .await?
-                .ok_or_else(|| no_sent_payment(id))?;
-            check(&case)?;
-            let judgement = match decision {
-                ReviewDecision::Applied(result) => {
-                    self.check_result(id, &case.step, &case.write, result)
-                        .await?
-                }
-                _ => Judgement {
-                    verdict: Verdict::Failed,
-                    provider_id: None,
-                    result: Value::Null,
-                },
-            };
-            let mut writes = Vec::new();
-            let details = &mut case.payment.details;
-            if let (None, Some(value)) = (&details.provider_id, judgement.provider_id.clone()) {
-                let provider_id = self.provider_id(&case.write, value).await?;
-                writes = vec![
-                    provider_id.claim(&case.payment.resource, id)?,
-                    provider_id.hold(id)?,
-                ];
-                details.provider_id = Some(provider_id);
-            }
-            let answer = LaterAnswer {
-                verdict: judgement.verdict.clone(),
-                source: Source::Person,
-                by: Some(subject.to_owned()),
-                note: note.clone(),
-                received,
-                provider_time: None,
-            };
-            case.apply(judgement, answer, self.now());
-            if self.save(&mut case, writes).await? {
-                return Ok(case);
-            }
-            tokio::time::sleep(delays.next().unwrap_or_default()).await;
-        }
-        Err(payment_is_busy())
-    }
-
-    /// Judges the result that a person has entered for a write which they say was made.
-    pub(crate) async fn check_result(
-        &self,
-        id: PaymentId,
-        step: &Step,
-        write: &SentWrite,
-        result: &Value,
-    ) -> Result<Judgement> {
-        write.operation.check_result_fields(result)?;
-        let judgement = write.judge(result);
-        match &judgement.verdict {
-            Verdict::Settled | Verdict::Pending => {}
-            Verdict::Failed => {
-                return Err(Error::invalid_input(
-                    "by the operation's `failedWhen`, this result says that the write failed",
-                )
-                .hint("If it did, say that it was not applied. Nothing was decided."));
-            }
-            Verdict::Unclear(reason) => {
-                return Err(Error::invalid_input(format!("this result does not say what happened: {reason}"))
-                    .hint("Give the provider's own record of the write as the result. Nothing was decided."));
-            }
-        }
-        let Some(value) = judgement.provider_id.clone() else {
-            return Ok(judgement);
-        };
-        let payments = &self.storage().payments;
-        let known = step
-            .payment
-            .as_ref()
-            .and_then(|details| details.provider_id.as_ref());
-        if let Some(known) = known.filter(|known| known.value != value) {
-            let message = format!(
-                "the provider gave this write the id {}, not {}",
-                quote(&known.value),
-                quote(&value)
-            );
-            return Err(Error::invalid_input(message));
-        }
-        let provider_id = self.provider_id(write, value).await?;
-        let holders = payments.provider_object(&provider_id.digest).await?.holders;
-        let holders = payments.several(&holders).await?;
-        match holders
-            .iter()
-            .find(|other| other.id != id && other.resource == step.resource)
-        {
-            Some(other) if known.is_none() => {
-                let message = format!(
-                    "the id {} belongs to payment {}",
-                    quote(&provider_id.value),
-                    other.id
-                );
-                Err(Error::invalid_input(message)
-                    .hint("That is another write. Nothing was decided."))
-            }
-            _ => Ok(judgement),
-        }
-    }
-
     /// Reads a sent payment for someone who would be allowed to reconcile it.
     async fn case_to_decide(&self, viewer: &Viewer, id: PaymentId) -> Result<Case> {
         viewer.require_any(Operation::Update, resource::APPROVAL)?;
@@ -266,7 +114,7 @@ impl Engine {
     }
 }
 
-fn no_sent_payment(id: PaymentId) -> Error {
+pub(super) fn no_sent_payment(id: PaymentId) -> Error {
     let message = format!("no payment {id} has been sent to an outside system");
     Error::new(Code::NotFound, message).hint("`remit payments` lists their ids.")
 }

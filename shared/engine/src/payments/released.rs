@@ -9,7 +9,6 @@ use remit_journal::{Execution, Step, reference_values};
 use remit_payments::{Payment, PaymentDetails};
 use serde_json::Value;
 
-use super::void::posted_id;
 use crate::storage::Storage;
 
 impl Storage {
@@ -36,7 +35,7 @@ impl Storage {
             currency: field("currency"),
             summary: field("description"),
             agent: self.agent_of(execution).await?,
-            transaction_id: posted_id(step),
+            transaction_id: step.posted_id(),
             ..PaymentDetails::default()
         };
         details.add_references(

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
-use remit_base::Result;
+use remit_base::{Code, Error, Result};
 use remit_connections::Lookup;
 use remit_journal::reference_values;
 use remit_payments::{Payment, PaymentId};
@@ -18,6 +18,8 @@ use crate::Engine;
 /// How many of the latest unknown payments are considered, and how many call trees for a reference.
 const UNKNOWN_PAYMENTS: usize = 1000;
 const TREES_PER_REFERENCE: usize = 100;
+/// How many earlier payments of the same amount are considered, if nothing else tells them apart.
+const EARLIER_PAYMENTS: usize = 200;
 const CONCURRENT_LOADS: usize = 16;
 
 impl Engine {
@@ -48,7 +50,7 @@ impl Engine {
                 None => Value::Null,
             };
             if let Some(id) = operation.provider_id_in(&result) {
-                for candidate in with_id(candidates, &id) {
+                for candidate in candidates_with_id(candidates, &id) {
                     candidate.held_by = Some(rival.payment.id);
                 }
             } else if lookup
@@ -62,7 +64,7 @@ impl Engine {
                     .iter()
                     .filter_map(|object| operation.provider_id_in(object))
                 {
-                    for candidate in with_id(candidates, &id) {
+                    for candidate in candidates_with_id(candidates, &id) {
                         candidate.wanted_by = Some(rival.payment.id);
                     }
                 }
@@ -92,6 +94,19 @@ impl Engine {
             payments.extend(trees.into_iter().flatten());
         }
 
+        let mut earlier = storage
+            .payments
+            .without_provider_id(own, EARLIER_PAYMENTS)
+            .await?;
+        let is_cut_off = earlier.len() == EARLIER_PAYMENTS;
+        // Where both have references, those have found every payment of the same order.
+        earlier.retain(|other| references.is_empty() || other.details.references.is_empty());
+        if is_cut_off && !earlier.is_empty() {
+            let message = "too many earlier payments of this amount have neither a provider's id nor a reference";
+            return Err(Error::new(Code::LimitExceeded, message));
+        }
+        payments.extend(earlier);
+
         let is_rival = |other: &Payment| {
             let details = &other.details;
             let has_same_amount = (&details.amount, &details.currency)
@@ -115,7 +130,7 @@ impl Engine {
     }
 }
 
-fn with_id<'a>(
+fn candidates_with_id<'a>(
     candidates: &'a mut [Candidate],
     id: &'a str,
 ) -> impl Iterator<Item = &'a mut Candidate> {

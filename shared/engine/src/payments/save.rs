@@ -3,13 +3,11 @@
 
 use std::time::Duration;
 
-use remit_authority::{Operation, Review, ReviewStatus};
-use remit_base::{Result, Time, limits};
-use remit_connections::Judgement;
-use remit_definitions::event_name::{PAYMENT_FAILED, PAYMENT_SETTLED};
+use remit_authority::Review;
+use remit_base::Result;
 use remit_events::Event;
-use remit_journal::Outcome;
-use remit_payments::{LaterAnswer, PaymentStatus, Replaces, Source};
+use remit_journal::{hold_unique_value_again, release_unique_value};
+use remit_payments::{PaymentStatus, Replaces, Source};
 use remit_repository::{give_back, take_again};
 use remit_store::Write;
 use serde_json::json;
@@ -18,42 +16,8 @@ use super::case::Case;
 use crate::Engine;
 use crate::work::review_requested;
 
-/// How often a worker checks whether an outcome can be announced yet. The end of its execution wakes
-/// one anyway, so this only covers a lost message.
-const ANNOUNCEMENT_CHECK: Duration = Duration::from_secs(10 * 60);
 /// The sweep finds work that is due later than this, and no message is sent ahead.
 const LONGEST_WAKE: Duration = Duration::from_secs(60);
-
-impl Case {
-    /// Applies a later answer to a payment whose step has closed.
-    pub(super) fn apply(&mut self, judgement: Judgement, answer: LaterAnswer, now: Time) {
-        let corrects_result = answer.source == Source::Person && self.step.reconciliation.is_some();
-        let is_success = answer.verdict.status().is_made();
-        self.payment.apply(answer, now);
-        let lacks_result =
-            self.step.outcome.result().is_none() && self.payment.follow_up.result.is_none();
-        if is_success && self.payment.status.is_made() && (lacks_result || corrects_result) {
-            self.payment.follow_up.result = Some(judgement.result);
-        }
-    }
-
-    /// Returns when the payment is next to be looked up, if it is.
-    pub(super) fn next_lookup(&self) -> Option<Time> {
-        let is_being_sent = matches!(self.step.outcome, Outcome::Dispatched);
-        self.write.lookup().filter(|_| !is_being_sent)?;
-        let next = self.payment.next_lookup()?;
-        let sender = self.step.dispatch.as_ref().filter(|_| self.payment.is_open);
-        Some(sender.map_or(next, |sender| next.max(sender.until)))
-    }
-
-    fn next_due(&self, now: Time) -> Option<Time> {
-        let check = self.payment.news().map(|_| {
-            let planned = self.before.follow_up.due.filter(|due| *due > now);
-            planned.unwrap_or(now + ANNOUNCEMENT_CHECK)
-        });
-        self.next_lookup().into_iter().chain(check).min()
-    }
-}
 
 impl Engine {
     /// Commits a case's payment if it has changed, along with `writes`. Returns `false` if a rival
@@ -62,7 +26,7 @@ impl Engine {
         let now = self.now();
         let mut events = Vec::new();
         if !case.payment.is_open {
-            writes.extend(self.move_shares(case).await?);
+            writes.extend(case.move_shares()?);
             events.extend(self.update_review(case, &mut writes).await?);
             events.extend(self.announce(case).await?);
         }
@@ -104,41 +68,6 @@ impl Engine {
         Ok(true)
     }
 
-    /// Gives back the shares and the `uniqueBy` value of a payment that has failed, or takes them
-    /// again for one that may have been made after all.
-    async fn move_shares(&self, case: &mut Case) -> Result<Vec<Write>> {
-        let dispatch = case.step.dispatch()?;
-        let payment = &mut case.payment;
-        let mut writes = Vec::new();
-        match (
-            case.before.status.may_be_made(),
-            payment.status.may_be_made(),
-        ) {
-            (true, false) => {
-                writes.extend(give_back(&dispatch.shares));
-                let held = dispatch
-                    .unique
-                    .clone()
-                    .filter(|_| !payment.follow_up.has_lost_unique_value);
-                writes.extend(held.map(Write::delete));
-            }
-            (false, true) => {
-                writes.extend(take_again(&dispatch.shares));
-                if let Some(key) = &dispatch.unique {
-                    let journals = &self.storage().journals;
-                    let step = (payment.execution, payment.step);
-                    let claim = journals
-                        .reclaim_unique_value(key, step, &case.write.input)
-                        .await?;
-                    payment.follow_up.has_lost_unique_value = claim.is_none();
-                    writes.extend(claim);
-                }
-            }
-            (true, true) | (false, false) => {}
-        }
-        Ok(writes)
-    }
-
     /// Asks a person about a payment that has come into doubt, or closes that question.
     async fn update_review(
         &self,
@@ -170,11 +99,7 @@ impl Engine {
                 review
             }
             Some(mut review) if !is_in_doubt => {
-                let status = if payment.status.is_made() {
-                    ReviewStatus::Applied
-                } else {
-                    ReviewStatus::NotApplied
-                };
+                let status = payment.status.as_reconciled();
                 let person = change
                     .by
                     .as_deref()
@@ -203,47 +128,30 @@ impl Engine {
         )
         .await)
     }
+}
 
-    /// Tells triggers that a payment has settled or failed. That waits for its call tree to end, so
-    /// that a trigger finds whatever the script has posted since.
-    async fn announce(&self, case: &mut Case) -> Result<Option<Event>> {
-        let execution = &case.execution;
-        let payment = &mut case.payment;
-        let Some(status) = payment.news().filter(|_| execution.has_tree_ended()) else {
-            return Ok(None);
-        };
-        payment.follow_up.announced = Some(status);
-        let name = if status == PaymentStatus::Failed {
-            PAYMENT_FAILED
-        } else {
-            PAYMENT_SETTLED
-        };
-        if !self.storage().actions.has_listeners(name).await? {
-            return Ok(None);
+impl Case {
+    /// Gives back the shares and the `uniqueBy` value of a payment that has failed, or takes them
+    /// again for one that may have been made after all.
+    fn move_shares(&self) -> Result<Vec<Write>> {
+        let dispatch = self.step.dispatch()?;
+        let unique = dispatch.unique.as_ref();
+        let mut writes = Vec::new();
+        match (
+            self.before.status.may_be_made(),
+            self.payment.status.may_be_made(),
+        ) {
+            (true, false) => {
+                writes.extend(give_back(&dispatch.shares));
+                writes.extend(unique.map(|key| release_unique_value(key, &self.before)));
+            }
+            (false, true) => {
+                writes.extend(take_again(&dispatch.shares));
+                let hold = |key| hold_unique_value_again(key, &self.payment, &self.write.input);
+                writes.extend(unique.map(hold).transpose()?);
+            }
+            (true, true) | (false, false) => {}
         }
-        let details = &payment.details;
-        // The event has to fit in an input, so a large input is left out.
-        let has_room = case.step.document.bytes() <= limits::PAYLOAD_BYTES / 2;
-        let data = json!({
-            "paymentId": payment.id,
-            "at": payment.at,
-            "status": status,
-            "amount": details.amount,
-            "currency": details.currency,
-            "resource": payment.resource,
-            "system": payment.system(),
-            "subject": payment.subject,
-            "agent": details.agent,
-            "action": payment.action,
-            "summary": details.summary,
-            "references": details.references,
-            "providerId": details.provider_id.as_ref().map(|id| &id.value),
-            "executionId": payment.execution,
-            "transactionIds": execution.transaction_ids(),
-            "input": has_room.then_some(&case.write.input),
-        });
-        let about = execution.access(Operation::Select);
-        let event = Event::built_in(name, self.now(), execution.origin(), &about, data);
-        Ok(Some(event.caused_by(execution.id(), execution.header())))
+        Ok(writes)
     }
 }

@@ -4,7 +4,7 @@
 use remit_base::{Code, Error, Result, limits};
 use remit_connections::Judgement;
 use remit_connections::webhook::Webhook;
-use remit_journal::{Journal, Outcome, ReviewStatus, Status, Step, StepPosition};
+use remit_journal::{Journal, Outcome, Status, Step, StepPosition};
 use remit_payments::{LaterAnswer, PaymentId, Verdict};
 use remit_repository::Job;
 use remit_store::Write;
@@ -38,11 +38,7 @@ impl Engine {
         }
         let has_failed = judgement.verdict == Verdict::Failed;
         if let Some(review) = &mut step.reconciliation {
-            let status = if has_failed {
-                ReviewStatus::NotApplied
-            } else {
-                ReviewStatus::Applied
-            };
+            let status = judgement.verdict.status().as_reconciled();
             let source = answer.source.as_str().to_lowercase();
             let id = judgement.provider_id.as_deref().unwrap_or_default();
             let note = format!(

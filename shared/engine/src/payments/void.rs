@@ -1,7 +1,7 @@
 //! A void is no payment of its own. It changes the payment of the posting that it takes back.
 
 use remit_base::{Code, Error, Result, Time};
-use remit_journal::{Execution, ExecutionId, Outcome, Step};
+use remit_journal::{Execution, ExecutionId};
 use remit_ledger::Transaction;
 use remit_payments::{Change, Payment, PaymentId, PaymentStatus, Replaces, Source};
 use remit_store::Write;
@@ -57,19 +57,9 @@ pub(super) fn mark_voided(payment: &mut Payment, by: ExecutionId, at: Time) {
     });
 }
 
-/// Returns the id of the transaction that a step has posted, if it has posted one.
-pub(super) fn posted_id(step: &Step) -> Option<String> {
-    let Outcome::Wrote(result) = &step.outcome else {
-        return None;
-    };
-    let result = result
-        .inline_value()
-        .filter(|_| step.can_be_payment() && step.dispatch.is_none())?;
-    result["transactionId"].as_str().map(str::to_owned)
-}
-
 fn posting_step(execution: &Execution, transaction_id: &str) -> Option<usize> {
     let mut steps = execution.numbered_steps();
-    let (number, _) = steps.find(|(_, step)| posted_id(step).as_deref() == Some(transaction_id))?;
+    let (number, _) =
+        steps.find(|(_, step)| step.posted_id().as_deref() == Some(transaction_id))?;
     Some(number)
 }

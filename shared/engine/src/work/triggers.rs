@@ -5,9 +5,8 @@ use remit_base::Result;
 use remit_definitions::action::Action;
 use remit_events::Event;
 use remit_identity::Authority;
-use remit_journal::{ExecutionId, ROOT, Start, Starter};
+use remit_journal::{ROOT, Start, Starter};
 use remit_repository::{State, Version};
-use serde_json::json;
 use uuid::Uuid;
 
 use super::queued::{own_header, queued_tree};
@@ -76,7 +75,7 @@ impl Engine {
         };
         let mut header = own_header(action.name(), event.origin, start);
         header.trace.clone_from(&event.trace);
-        let id = ExecutionId::root_for(&json!([action.name(), event.id]));
+        let id = event.run_of(action.name());
         let new_tree = || {
             queued_tree(
                 self.storage(),

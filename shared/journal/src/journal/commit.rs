@@ -15,9 +15,12 @@ use super::Journal;
 use crate::event::{Entry, JournalEvent};
 use crate::{Approval, ROOT, Step, StepPosition, lists, loading};
 
-/// The most listings that are committed with an entry. The rest of the transaction is left for
-/// payments, a posting and its budgets.
-const LISTINGS_PER_ENTRY: usize = 20;
+/// The places in a transaction that an entry needs for itself, its lease and its reviews.
+const PLACES_FOR_THE_ENTRY: usize = 6;
+/// The most places that one payment needs: for itself, its totals and its provider's id.
+const PLACES_PER_PAYMENT: usize = 3;
+/// The places that are kept for the cause of a new tree, whose transaction its first entry joins.
+const PLACES_FOR_A_CAUSE: usize = 70;
 
 impl Journal {
     /// Appends what is buffered as one entry. `bookkeeping` is for the markers and the events that
@@ -51,7 +54,8 @@ impl Journal {
     /// Returns a new tree's first entry as a commit, so that it can land together with its cause.
     pub async fn into_commit(mut self) -> Result<Commit> {
         let now = self.journals.clock.now();
-        self.write_ahead(now + limits::CALL_TIME / 2).await?;
+        self.write_ahead(PLACES_FOR_A_CAUSE, now + limits::CALL_TIME / 2)
+            .await?;
         self.entry_commit(now, None)
     }
 
@@ -62,7 +66,7 @@ impl Journal {
         writes: Vec<Write>,
         deadline: Time,
     ) -> Result<(), Failure> {
-        self.write_ahead(deadline).await?;
+        self.write_ahead(writes.len(), deadline).await?;
         let at = self.journals.clock.now();
         let mut commit = self
             .entry_commit(at, effect.as_ref())
@@ -192,11 +196,15 @@ impl Journal {
     }
 
     /// Stores what does not fit the entry's transaction: large payloads and surplus listings.
-    async fn write_ahead(&mut self, deadline: Time) -> Result<(), Failure> {
+    /// `other_writes` is the number of writes that the caller adds to that transaction.
+    async fn write_ahead(&mut self, other_writes: usize, deadline: Time) -> Result<(), Failure> {
         let payloads = self.buffered.payloads.iter();
         try_join_all(payloads.map(|(key, json)| self.write_payload(key, json, deadline))).await?;
         self.buffered.payloads.clear();
-        self.write_surplus_listings(deadline).await
+        let payments = PLACES_PER_PAYMENT * (self.buffered.payments.len() + 1);
+        let taken = PLACES_FOR_THE_ENTRY + payments + self.buffered.writes.len() + other_writes;
+        self.write_surplus_listings(Commit::WRITES.saturating_sub(taken), deadline)
+            .await
     }
 
     async fn write_payload(
@@ -214,10 +222,10 @@ impl Journal {
     }
 
     /// A search checks whatever it finds, so a listing that lands before its entry does no harm.
-    async fn write_surplus_listings(&mut self, deadline: Time) -> Result<(), Failure> {
-        while self.buffered.listings.len() > LISTINGS_PER_ENTRY {
+    async fn write_surplus_listings(&mut self, room: usize, deadline: Time) -> Result<(), Failure> {
+        while self.buffered.listings.len() > room {
             let listings = &self.buffered.listings;
-            let batch_size = (listings.len() - LISTINGS_PER_ENTRY).min(Commit::WRITES);
+            let batch_size = (listings.len() - room).min(Commit::WRITES);
             let remaining = listings.len() - batch_size;
             let mut writes = listings[remaining..]
                 .iter()

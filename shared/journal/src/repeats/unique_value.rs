@@ -1,13 +1,13 @@
 //! `uniqueBy`: at most one outside write for each value, whoever asks for it.
 
 use remit_base::{Code, Error, Result, json};
-use remit_payments::{PaymentId, PaymentStatus};
+use remit_payments::{Payment, PaymentId, PaymentStatus};
 use remit_store::{Key, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::polling::delays;
-use crate::{ExecutionId, Journals, Outcome, StepReference};
+use crate::{ExecutionId, Journals, Outcome};
 
 /// The `uniqueBy` value of one write.
 pub struct UniqueValue {
@@ -63,7 +63,8 @@ impl UniqueValue {
     pub async fn earlier_result(&self, journals: &Journals) -> Result<Option<Value>> {
         let mut delays = delays();
         loop {
-            let Some(holder) = journals.store.get::<Holder>(&self.key).await? else {
+            let holders: Vec<Holder> = journals.store.values_from(&self.key, 1).await?;
+            let Some(holder) = holders.first() else {
                 return Ok(None);
             };
             let id = holder.execution;
@@ -106,25 +107,29 @@ impl UniqueValue {
     }
 }
 
-impl Journals {
-    /// Returns the write by which a step takes again the `uniqueBy` value that it gave up, unless
-    /// another write has the value now.
-    pub async fn reclaim_unique_value(
-        &self,
-        key: &Key,
-        (execution, step): StepReference,
-        input: &Value,
-    ) -> Result<Option<Write>> {
-        if self.store.get::<Holder>(key).await?.is_some() {
-            return Ok(None);
-        }
-        let holder = Holder {
-            execution,
-            step,
-            input_digest: json::digest(input),
-        };
-        Write::create(key.clone(), &holder).map(Some)
-    }
+/// Returns the write by which a payment that had failed holds its `uniqueBy` value again. Another
+/// write may have taken the value meanwhile, so this is an item of its own, after the usual one.
+pub fn hold_unique_value_again(key: &Key, payment: &Payment, input: &Value) -> Result<Write> {
+    let holder = Holder {
+        execution: payment.execution,
+        step: payment.step,
+        input_digest: json::digest(input),
+    };
+    Write::put(key.suffixed(payment.id), &holder)
+}
+
+/// Returns the write by which a payment gives up its `uniqueBy` value. `payment` is as it was before
+/// it failed.
+pub fn release_unique_value(key: &Key, payment: &Payment) -> Write {
+    let has_failed_before = payment
+        .history
+        .iter()
+        .any(|change| change.status == PaymentStatus::Failed);
+    Write::delete(if has_failed_before {
+        key.suffixed(payment.id)
+    } else {
+        key.clone()
+    })
 }
 
 fn unsettled(id: ExecutionId) -> Error {

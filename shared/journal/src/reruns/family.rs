@@ -257,31 +257,30 @@ impl Family {
     }
 
     /// Whether an outside payment has failed after it was made, and no run has made it since.
+    ///
+    /// Payments are told apart by their requests. One run may make the same request several times
+    /// on purpose, so the most that any run has made is the number that should stand.
     fn has_unpaid_failure(&self, outcomes: &LateOutcomes) -> bool {
-        let mut unpaid: HashMap<Option<String>, usize> = HashMap::new();
+        let mut wanted: HashMap<Option<String>, usize> = HashMap::new();
+        let mut standing: HashMap<Option<String>, usize> = HashMap::new();
         for root in self.roots() {
-            let mut failed = Vec::new();
+            let mut made_in_run: HashMap<Option<String>, usize> = HashMap::new();
             for (reference, step) in root.steps_within() {
-                let request = step.request_digest.clone();
-                match outcomes.fate(reference, step) {
-                    Fate::Undone if step.dispatch.is_some() => failed.push(request),
-                    Fate::Made | Fate::Undone => {
-                        unpaid
-                            .entry(request)
-                            .and_modify(|count| *count = count.saturating_sub(1));
-                    }
-                    Fate::NeverMade | Fate::InDoubt => {}
+                let fate = outcomes.fate(reference, step);
+                if step.dispatch.is_some() && fate != Fate::NeverMade {
+                    *made_in_run.entry(step.request_digest.clone()).or_default() += 1;
+                    *standing.entry(step.request_digest.clone()).or_default() +=
+                        usize::from(fate != Fate::Undone);
                 }
             }
-            // A retry that has failed in its turn stands for the same payment.
-            for request in &failed {
-                unpaid.remove(request);
-            }
-            for request in failed {
-                *unpaid.entry(request).or_default() += 1;
+            for (request, count) in made_in_run {
+                let most = wanted.entry(request).or_default();
+                *most = count.max(*most);
             }
         }
-        unpaid.values().any(|count| *count > 0)
+        wanted
+            .iter()
+            .any(|(request, count)| standing.get(request) < Some(count))
     }
 
     fn as_started_work(&self, outcomes: &LateOutcomes) -> StartedWork {

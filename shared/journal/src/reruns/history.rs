@@ -10,14 +10,13 @@ use std::time::Duration;
 
 use remit_authority::{Access, Operation, resource};
 use remit_base::{Result, Time};
-use remit_payments::PaymentDetails;
 use serde_json::Value;
 
 use super::family::{Family, Path, Run, is_within_any};
 use crate::late_outcomes::{Fate, LateOutcomes};
 use crate::{
     CallFrame, Execution, ExecutionId, FrameEvent, Journals, Outcome, Payload, Rerun, Step,
-    StepReference,
+    StepReference, WriteIdentity,
 };
 
 /// The writes and starts that a rerun does not make again, oldest run first.
@@ -38,6 +37,7 @@ pub struct Precedent {
     /// The actions from its call tree's root down to the one that made it.
     pub actions: Vec<String>,
     pub bearing: Bearing,
+    pub identity: Option<WriteIdentity>,
     /// The result that a later answer has put in the place of the step's own.
     later_result: Option<Value>,
 }
@@ -144,6 +144,7 @@ impl Family {
         let mut precedents = Vec::new();
         for run in &self.runs {
             let failed_at = run.failure_of(path);
+            let mut identities = run.tree.write_identities();
             for (frame, node) in run.tree.nodes.iter().enumerate() {
                 for (number, step) in node.steps().enumerate() {
                     let reference = (run.tree.root.with_frame(frame), number);
@@ -170,6 +171,7 @@ impl Family {
                         step: step.clone(),
                         actions: frames.map(action).collect(),
                         bearing,
+                        identity: identities.remove(&(frame, number)),
                         later_result: outcomes.result(reference),
                     });
                 }
@@ -273,23 +275,6 @@ impl Precedent {
             Some(document) => self.step.started().is_some() && self.step.document == *document,
             None => self.step.is_write() && self.step.request_digest.as_ref() == request_digest,
         }
-    }
-
-    /// Returns whether a write makes again what this one made before it was undone. A posting need
-    /// only have the same amount, since it may name the new id of the payment that it books.
-    pub fn is_made_again_by(
-        &self,
-        request_digest: Option<&String>,
-        payment: Option<&PaymentDetails>,
-    ) -> bool {
-        let postings = self.step.payment.as_deref().zip(payment);
-        let is_same_posting = postings.is_some_and(|(old, new)| {
-            old.transaction_id.is_some()
-                && new.transaction_id.is_some()
-                && (&old.amount, &old.currency) == (&new.amount, &new.currency)
-        });
-        self.bearing == Bearing::Undone
-            && (is_same_posting || self.is_asked_for_by(request_digest, None))
     }
 
     /// Returns whether another run's step did the same as this one.

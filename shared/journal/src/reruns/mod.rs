@@ -3,7 +3,9 @@
 
 mod family;
 mod history;
+mod remake;
 mod unlogged;
 
 pub use family::{Family, StartedWork};
 pub use history::{Bearing, History, Precedent};
+pub use remake::WriteIdentity;

@@ -151,7 +151,14 @@ impl Engine {
                     .sent_write(&step, journal.load(&step.document).await?)
                     .await?;
                 let payment = PaymentId::of(journal.root().with_frame(position.0), position.1);
-                let judgement = self.check_result(payment, &step, &write, result).await?;
+                let judgement = self
+                    .check_result(
+                        payment,
+                        journal.step_at(position).unwrap_or(&step),
+                        &write,
+                        result,
+                    )
+                    .await?;
                 claim = self
                     .settle_as_made(&mut journal, position, step.clone(), &write, judgement)
                     .await?;

@@ -1,0 +1,40 @@
+//! Finds an operation again in a later version of its connection, so that its pending payments are
+//! still followed after it has been renamed.
+
+use crate::{Connection, Operation, Operations};
+
+impl Connection {
+    /// Returns the operation that is now what `name` was in an `earlier` version: the one with that
+    /// name, the one that is `renamedFrom` it, or else the only one with the same target.
+    pub fn successor_of(&self, earlier: &Self, name: &str) -> Option<&Operation> {
+        let operations = &self.operations;
+        let full_name = format!("{}.{name}", earlier.name);
+        let names = operations.names();
+        let mut all = names.iter().filter_map(|name| operations.get(name));
+        let named = operations
+            .get(name)
+            .or_else(|| all.find(|operation| operation.renamed_from.as_ref() == Some(&full_name)));
+        named.or_else(|| {
+            let target = earlier.operations.target_of(name)?;
+            let has_target = |name: &&&str| operations.target_of(name).as_ref() == Some(&target);
+            match names.iter().filter(has_target).collect::<Vec<_>>()[..] {
+                [only] => operations.get(only),
+                _ => None,
+            }
+        })
+    }
+}
+
+impl Operations {
+    /// Returns where within its connection an operation sends its requests.
+    pub(crate) fn target_of(&self, name: &str) -> Option<String> {
+        match self {
+            Self::Http { by_name, .. } => by_name
+                .get(name)
+                .map(|http| format!("{} {}", http.method, http.path)),
+            Self::Mcp { by_name } => by_name
+                .get(name)
+                .map(|mcp| mcp.tool.as_deref().unwrap_or(name).to_owned()),
+        }
+    }
+}
