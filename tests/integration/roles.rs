@@ -138,7 +138,10 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
     }
     assert_eq!(roles(&remit), RUNNERS);
     remit.executions("", "input").await;
-    assert_eq!(roles(&remit), ["Api", "Lineage", "Worker", "Trigger", "Console"]);
+    assert_eq!(
+        roles(&remit),
+        ["Api", "Lineage", "Worker", "Trigger", "Console"]
+    );
     remit.advance(60);
     remit.engine.intake().sweep().await.unwrap();
     remit

@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use aws_sdk_dynamodb::config::StalledStreamProtectionConfig;
 use aws_sdk_dynamodb::config::retry::RetryPartition;
 use futures::future::{BoxFuture, FutureExt};
-use remit::local::{self, Answerer, Reply, SecretsFile};
-use remit_base::Time;
+use remit::local::{self, Answerer, Reply};
+use remit_base::{Result, Time};
+use remit_connections::{Secret, Secrets};
 use remit_engine::{Engine, Reader};
 use remit_store::{Queue, Store, Wake};
 use tokio::sync::{mpsc, oneshot};
@@ -16,6 +17,7 @@ use tokio::task::JoinHandle;
 
 use crate::checks::Acknowledgement;
 use crate::host::Process;
+use crate::scenario::WEBHOOK_SECRET;
 use crate::world::{Commit, World, store_error};
 
 /// Returns a store whose requests go to `answerer`, and depend on nothing outside this run.
@@ -34,8 +36,22 @@ pub fn engine(world: &World, process: &Process, store: Store, queue: Arc<dyn Que
         Reader::new(store, world.clock.for_engine()),
         process.sandboxes.clone(),
         queue,
-        Arc::new(SecretsFile::new("none".into())),
+        Arc::new(OneSecret),
     )
+}
+
+/// A store in which every name has the secret of the bank's webhooks.
+struct OneSecret;
+
+impl Secrets for OneSecret {
+    fn get<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Result<Option<Secret>>> {
+        let secret = Secret::new(None, WEBHOOK_SECRET.to_owned());
+        std::future::ready(secret.map(Some)).boxed()
+    }
+
+    fn set<'a>(&'a self, name: &'a str, _: Secret) -> BoxFuture<'a, Result<()>> {
+        panic!("no run sets a secret, and {name} was set")
+    }
 }
 
 /// What an instance hears about its commit.

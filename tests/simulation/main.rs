@@ -5,7 +5,8 @@
 //! tells the same story on any machine and under any load.
 //!
 //! - `scenario` makes the random definitions and plans.
-//! - `world` holds the table, the queue, the bank and the model, and logs what happens in them.
+//! - `world` holds the table, the queue, the bank with its books and the model, and logs what
+//!   happens in them.
 //! - `host` runs the instances one at a time, on virtual time.
 //! - `driver` makes the random moves.
 //! - `checks` holds the guarantees against the world's log.
@@ -78,6 +79,22 @@ const REQUIRED_EVENTS: &[&str] = &[
     "approved by two",
     "reads set aside",
     "step voided",
+    "one rule approved by two",
+    "webhook taken again",
+    "webhook out of order",
+    "webhook before the reply",
+    "older webhook ignored",
+    "settled payment failed",
+    "payment in doubt",
+    "resolve a doubt",
+    "moved by a lookup",
+    "lookup fails",
+    "failure announced",
+    "posting reversed",
+    "reversed posting made again",
+    "failure paid by a rerun",
+    "failure paid by a batch's rerun",
+    "failure paid by a repeat",
 ];
 
 /// What came of one seed.

@@ -5,19 +5,25 @@ use std::sync::Arc;
 
 use futures::future::{BoxFuture, FutureExt};
 use remit::local::{Answerer, Reply};
-use remit_base::Result;
+use remit_base::{Result, Time, limits};
+use remit_connections::Connection;
+use remit_definitions::Client;
 use remit_definitions::action::Action;
 use remit_engine::{
-    Application, Author, Call, Caller, Definition, Engine, SortOrder, TokenRequest, Viewer,
+    Application, Author, Call, Caller, Definition, Dimension, Engine, ReportRequest, SortOrder,
+    TokenRequest, Total, Viewer,
 };
 use remit_identity::{Scope, Token};
 use remit_journal::{Approval, Execution, ExecutionId, Payload, ReviewStatus};
-use remit_repository::{PageRequest, State};
+use remit_payments::{Payment, PaymentFilter};
+use remit_repository::{PageRequest, State, Version, Versioned};
 use remit_store::{Queue, Store, Wake};
+use rust_decimal::Decimal;
 use serde_json::{Value, json};
 
 use crate::host::Process;
 use crate::instance;
+use crate::scenario::{Budget, CLIENTS, Owner};
 use crate::world::World;
 
 /// A client's token.
@@ -210,6 +216,49 @@ impl<'a> Operator<'a> {
     pub fn balance(&self, account: &str) -> Value {
         let currency = "USD".to_owned().try_into().unwrap();
         json!(self.run(self.viewer.balance(account, currency)).unwrap())
+    }
+
+    /// Lists every payment, oldest first.
+    pub fn payments(&self) -> Vec<Payment> {
+        let request = PageRequest::new(limits::PAGE_NODES, None).unwrap();
+        let all = PaymentFilter::default();
+        let page = self.run(self.viewer.payments(&all, SortOrder::OldestFirst, &request));
+        let page = page.unwrap();
+        assert!(!page.has_next, "a run's payments should fit on one page");
+        page.nodes.into_iter().map(|(_, payment)| payment).collect()
+    }
+
+    /// Returns the total of each day, from a time on.
+    pub fn report_by_day(&self, from: Time) -> Vec<Total> {
+        let request = ReportRequest {
+            by: vec![Dimension::Day],
+            from: Some(from),
+            to: None,
+            timezone: "UTC".parse().unwrap(),
+        };
+        self.run(self.viewer.report(&request)).unwrap()
+    }
+
+    /// Returns what a budget's counter has as used at a time, for one value of `per`.
+    pub fn used_of(&self, budget: Budget, per: Option<&str>, at: Time) -> Decimal {
+        let layer = match budget.owner {
+            Owner::Layer(name) if CLIENTS.contains(&name) => Client::layer(&self.latest(name)),
+            Owner::Layer(name) => Action::layer(&self.latest(name)),
+            Owner::Connection(name) => {
+                let connection = self.latest::<Connection>(name);
+                connection.definition.layer(connection.number)
+            }
+        };
+        let defined = layer.budgets.iter().find(|each| each.name == budget.name());
+        let usage = self
+            .viewer
+            .usage(&layer.principal, defined.unwrap(), per, Some(at));
+        let usage = self.run(usage).unwrap();
+        usage.iter().map(|usage| usage.used).sum()
+    }
+
+    fn latest<T: Versioned>(&self, name: &str) -> Arc<Version<T>> {
+        self.run(self.viewer.find(name, None)).unwrap().unwrap()
     }
 
     /// Returns how many turns a session says that it has.

@@ -44,13 +44,25 @@ pub(super) fn check(evidence: &Evidence, pauses: &[Pause], violations: &mut Vec<
         }
     }
     // The bank never throttles one request so often that it would be given up.
-    let failed_for_throttling = |step: &&Step| {
+    let failed_for_throttling = |step: &Step| {
         matches!(&step.outcome, Outcome::Failed(error)
             if error.upstream.as_ref().is_some_and(|answer| answer.status == 429))
+            && resource::operation_in(&step.resource).is_some()
     };
-    for step in evidence.steps().filter(failed_for_throttling) {
-        if resource::operation_in(&step.resource).is_some() {
-            violations.push(format!("a throttled request failed: {}", step.resource));
+    for execution in &evidence.executions {
+        for (number, step) in execution.numbered_steps() {
+            if !failed_for_throttling(step) {
+                continue;
+            }
+            // A call tree that was cancelled while the 429 was on its way must not try again.
+            let log = evidence.log.step((execution.id(), number));
+            if log.is_some_and(|log| log.is_after_the_end) {
+                evidence
+                    .world
+                    .note("throttled and cancelled", &step.resource);
+            } else {
+                violations.push(format!("a throttled request failed: {}", step.resource));
+            }
         }
     }
 }

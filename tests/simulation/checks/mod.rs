@@ -1,9 +1,12 @@
 //! The guarantees, held against what the table and the bank saw. Each violation's message begins
 //! with the name of its guarantee, which the script `plant` looks for.
 
+mod books;
+mod budgets;
 mod evidence;
 mod holds;
 mod payments;
+mod report;
 mod schedules;
 mod sessions;
 mod work;
@@ -11,14 +14,15 @@ mod work;
 use std::collections::HashSet;
 
 use remit_base::{Code, Time};
-use remit_engine::Answer;
+use remit_engine::{Answer, WebhookReceipt};
+use remit_journal::StepReference;
 use serde_json::Value;
 pub use sessions::AcceptedInput;
 
 use self::evidence::Evidence;
 use self::holds::Pause;
 use crate::operator::Operator;
-use crate::scenario::{APPROVAL_RULES, MANAGER, Scenario, Tag};
+use crate::scenario::{MANAGER, Scenario, Tag};
 use crate::world::World;
 
 /// What a caller is told at the end of an invocation.
@@ -27,13 +31,15 @@ pub enum Acknowledgement {
     Execution(Answer),
     /// That an input has become a turn of a session.
     Input(AcceptedInput),
+    /// That the webhook with this id is stored, which the bank sees as a 2xx.
+    Webhook(String, WebhookReceipt),
 }
 
 /// Collects what callers were told and people decided during a run, and judges the run at its end.
 #[derive(Default)]
 pub struct Checker {
-    /// Each payment that a person has approved, with a rule that they may decide.
-    approved: HashSet<(Tag, &'static str)>,
+    /// Each step that someone has asked to approve, with that person.
+    approvals: HashSet<(StepReference, &'static str)>,
     /// A tag for each time that someone has asked, on purpose, for a payment to be made again.
     deliberate_repeats: Vec<Tag>,
     pauses: Vec<Pause>,
@@ -42,13 +48,18 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// Takes note that a person is about to approve a step, which may be a payment.
-    pub fn note_approval(&mut self, tag: Option<Tag>, person: &'static str) {
-        let rules = APPROVAL_RULES
+    /// Takes note that a person is about to approve a step.
+    pub fn note_approval(&mut self, step: StepReference, person: &'static str) {
+        self.approvals.insert((step, person));
+    }
+
+    /// Returns how many different people who may decide a rule have approved a step.
+    fn approvers_of(&self, step: StepReference, approval_rule: &'static str) -> usize {
+        let has_approved = |person: &&'static str| self.approvals.contains(&(step, person));
+        [approval_rule, MANAGER]
             .into_iter()
-            .filter(|rule| [*rule, MANAGER].contains(&person));
-        self.approved
-            .extend(rules.filter_map(|rule| Some((tag?, rule))));
+            .filter(has_approved)
+            .count()
     }
 
     /// Takes note that someone is about to ask for the payment in a bank tool's input once more.
@@ -101,6 +112,15 @@ impl Checker {
                 world.note("input sent by the API", accepted.number);
                 self.accepted_inputs.push(accepted);
             }
+            Acknowledgement::Webhook(id, receipt) => {
+                let event = if receipt.is_duplicate {
+                    "webhook taken again"
+                } else {
+                    "webhook taken"
+                };
+                world.note(event, &id);
+                world.acknowledge_webhook(&id);
+            }
         }
     }
 
@@ -111,7 +131,9 @@ impl Checker {
         evidence.add_to_story();
         payments::check_effects(&evidence, &self, &mut violations);
         holds::check(&evidence, &self.pauses, &mut violations);
-        payments::check_budgets(&evidence, &mut violations);
+        budgets::check(&evidence, &mut violations);
+        books::check(&evidence, &mut violations);
+        report::check(&evidence, &mut violations);
         payments::check_ledger(&evidence, &mut violations);
         work::check_ends(&evidence, &mut violations);
         work::check_completion(&evidence, &mut violations);

@@ -17,7 +17,7 @@ impl Driver<'_> {
         let layer = *scenario::layers().choose(&mut self.random).unwrap();
         let mut rule = self.scenario.current_rule(layer);
         if rule.is_active && self.random.random_bool(0.6) {
-            rule = Rule::random(&mut self.random);
+            rule = Rule::random(&mut self.random, self.scenario.focus);
             self.operator
                 .apply(vec![self.scenario.definition(layer, rule)]);
             self.world

@@ -4,11 +4,12 @@ use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
 use remit_engine::EarlierWrites;
-use remit_journal::{Execution, Status};
+use remit_journal::{Execution, ExecutionId, Status};
 
 use super::Driver;
 use crate::checks::Acknowledgement;
-use crate::scenario::{BANK_TOOLS, LISTENER};
+use crate::scenario::{BANK_TOOLS, LISTENER, REVERSER, SERVER};
+use crate::world::TreeLog;
 
 impl Driver<'_> {
     /// Pauses all writes, or those to one of the bank's connections.
@@ -50,11 +51,31 @@ impl Driver<'_> {
                 .payload(execution, &execution.frame_start().input);
             self.checker.allow_repeat(&input);
         }
+        self.begin_rerun(*number, execution.id(), earlier_writes);
+    }
+
+    /// Reruns the execution whose payout has failed, or one that called or started that.
+    pub(super) fn rerun_after_a_failure(&mut self) {
+        let Some((payer, _)) = self.random_failed_payout().and_then(|payout| payout.step) else {
+            return self.send_request();
+        };
+        let Ok(Some(payer)) = self.operator.execution(payer) else {
+            return;
+        };
+        let mut path = payer.call_path();
+        path.retain(|frame| frame.action != SERVER);
+        let id = path.choose(&mut self.random).unwrap().id;
+        let is_its_tree = |tree: &TreeLog| tree.root == id.root();
+        let number = self.world.state().log.trees.iter().position(is_its_tree);
+        self.begin_rerun(number.unwrap(), id, EarlierWrites::Skip);
+    }
+
+    /// `number` is that of the execution's call tree, for the story.
+    fn begin_rerun(&mut self, number: usize, id: ExecutionId, earlier_writes: EarlierWrites) {
         let event = match earlier_writes {
             EarlierWrites::Skip => "rerun",
             EarlierWrites::Repeat => "rerun that repeats",
         };
-        let id = execution.id();
         let caller = self.operator.caller();
         self.begin(
             event,
@@ -95,7 +116,8 @@ impl Driver<'_> {
             };
             let mut nested = self.operator.with_nested_calls(root);
             nested.retain(|each| {
-                each.check_rerunnable().is_ok() && each.frame_start().action != LISTENER
+                let action = each.frame_start().action.as_str();
+                each.check_rerunnable().is_ok() && ![LISTENER, REVERSER].contains(&action)
             });
             executions.extend(nested.into_iter().map(|execution| (number, execution)));
         }

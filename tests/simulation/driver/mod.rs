@@ -2,6 +2,7 @@
 //! most one instance runs, up to its next commit or its end, so the seed alone decides the order.
 
 mod administration;
+mod bank;
 mod commits;
 mod incidents;
 mod queue;
@@ -26,20 +27,35 @@ use crate::checks::{Acknowledgement, Checker};
 use crate::host::{Host, INSTANCES};
 use crate::instance::Instance;
 use crate::operator::{ClientToken, Operator};
-use crate::scenario::{self, APPROVAL_RULES, CLIENTS, FUNDING_TOOL, MANAGER, Scenario};
+use crate::scenario::{self, APPROVAL_RULES, CLIENTS, FUNDING_TOOL, Focus, MANAGER, Scenario};
 use crate::world::{ReadFault, World};
 
 const MOVES: usize = 170;
+/// A run that is about payouts has this many shorter spells of faults, each followed by a lull.
+const SPELLS: usize = 3;
+const MOVES_PER_SPELL: usize = 55;
+/// Every seed that this divides is about payouts.
+const PAYOUT_SEEDS: u64 = 3;
 /// Work that is unfinished after this many rounds of calm counts as lost.
-const CALM_ROUNDS: usize = 100;
+const CALM_ROUNDS: usize = 150;
 /// The time between two rounds of calm, which is longer than any lease.
 const CALM_INTERVAL: Duration = Duration::from_secs(130);
+/// An announcement whose message was lost is made within this time.
+const QUIET_TIME: Duration = Duration::from_secs(11 * 60);
 
 /// Runs one seed, and returns the guarantees that were broken.
 pub fn run(seed: u64, world: &Arc<World>, host: &Host) -> Vec<String> {
     let mut driver = Driver::set_up(seed, world, host);
-    for _ in 0..MOVES {
-        driver.make_a_move();
+    match driver.scenario.focus {
+        Focus::Everything => (0..MOVES).for_each(|_| driver.make_a_move()),
+        Focus::Payouts => {
+            for spell in 0..SPELLS {
+                if spell > 0 {
+                    driver.have_a_lull();
+                }
+                (0..MOVES_PER_SPELL).for_each(|_| driver.make_a_move());
+            }
+        }
     }
     driver.finish_the_work();
     driver
@@ -68,17 +84,21 @@ struct Driver<'a> {
 impl<'a> Driver<'a> {
     fn set_up(seed: u64, world: &'a Arc<World>, host: &'a Host) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
+        let focus = if seed.is_multiple_of(PAYOUT_SEEDS) {
+            Focus::Payouts
+        } else {
+            Focus::Everything
+        };
+        let scenario = Scenario::random(&mut random, focus, host.server.url(), world.clock.now());
         let upstream = world.clone();
+        let providers = scenario.providers;
+        world.note("providers", format_args!("{providers:?}"));
+        world.note("budgets", format_args!("{:?}", scenario.budgets));
         host.server
-            .set_handler(move |request| upstream.answer_http(request));
-        let scenario = Scenario::random(&mut random, host.server.url(), world.clock.now());
+            .set_handler(move |request| upstream.answer_http(&providers, request));
 
         let operator = Operator::new(world, &host.operator_process);
-        let mut definitions = scenario::fixtures(&scenario.upstream_url);
-        for layer in scenario::layers() {
-            definitions.push(scenario.definition(layer, scenario.current_rule(layer)));
-        }
-        operator.apply(definitions);
+        operator.apply(scenario.first_definitions());
         operator.invoke(FUNDING_TOOL);
         // The listener comes after the funding, which is not one of the run's postings.
         if scenario.has_listener {
@@ -116,17 +136,39 @@ impl<'a> Driver<'a> {
             15..19 if self.checker.has_pause() => self.resume(),
             ..65 if suspended > 0 => self.decide_commit(),
             _ if suspended == INSTANCES => self.decide_commit(),
-            _ => match self.random.random_range(0..31) {
-                0..8 => self.send_request(),
-                8..11 => self.use_session(),
-                11..15 => {
-                    self.review_if_pending();
-                }
-                15 => self.cancel(),
-                16..18 => self.sweep(),
-                18..22 => self.rerun(),
-                _ => self.deliver_message(),
-            },
+            _ if self.scenario.focus == Focus::Payouts => self.begin_work_on_payouts(),
+            _ => self.begin_any_work(),
+        }
+    }
+
+    fn begin_any_work(&mut self) {
+        match self.random.random_range(0..33) {
+            0..8 => self.send_request(),
+            8..11 => self.use_session(),
+            11..15 => {
+                self.review_if_pending();
+            }
+            15 => self.cancel(),
+            16..18 => self.sweep(),
+            18..22 => self.rerun(),
+            22..24 => self.move_at_the_bank(),
+            _ => self.deliver_message(),
+        }
+    }
+
+    fn begin_work_on_payouts(&mut self) {
+        match self.random.random_range(0..36) {
+            0..5 => self.send_request(),
+            5..8 => {
+                self.review_if_pending();
+            }
+            8 => self.cancel(),
+            9 => self.sweep(),
+            10 => self.rerun(),
+            11..17 => self.rerun_after_a_failure(),
+            17..21 => self.repeat_after_a_failure(),
+            21..30 => self.move_at_the_bank(),
+            _ => self.deliver_message(),
         }
     }
 
@@ -169,29 +211,59 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Ends the faults, and lets workers and people do whatever is left.
+    /// Stops the faults for a while, in which much of the work gets done. Little time passes, so
+    /// models still repeat what they asked for before.
+    fn have_a_lull(&mut self) {
+        self.calm_down("lull");
+        self.let_the_bank_catch_up(0.7);
+        for _ in 0..4 {
+            self.review_if_pending();
+            self.run_until_idle();
+        }
+        self.world.note("faults", "the lull is over");
+        self.world.state().is_calm = false;
+    }
+
+    /// Ends the faults, and lets the bank, workers and people do whatever is left.
     fn finish_the_work(&mut self) {
-        self.world.note("calm", "no more faults");
+        self.calm_down("calm");
+        self.come_to_rest();
+        self.world.clock.advance(QUIET_TIME);
+        self.come_to_rest();
+    }
+
+    fn calm_down(&mut self, event: &'static str) {
+        self.world.note(event, "no faults");
         self.world.state().is_calm = true;
         self.world.state().read_fault = None;
         while self.checker.has_pause() {
             self.resume();
         }
+    }
+
+    fn come_to_rest(&mut self) {
         for _ in 0..CALM_ROUNDS {
-            self.run_until_idle();
+            self.let_the_bank_catch_up(1.0);
             self.world.clock.advance(CALM_INTERVAL);
             self.sweep();
             if !self.review_if_pending() && self.is_at_rest() {
                 return;
             }
         }
+        self.world.note("never at rest", CALM_ROUNDS);
+        self.finish_invocations();
+    }
+
+    fn finish_invocations(&mut self) {
+        while !self.suspended_instances().is_empty() {
+            self.decide_commit();
+        }
     }
 
     fn run_until_idle(&mut self) {
         loop {
-            if !self.suspended_instances().is_empty() {
-                self.decide_commit();
-            } else if !self.delayed_commits.is_empty() {
+            self.finish_invocations();
+            if !self.delayed_commits.is_empty() {
                 self.land_delayed_commit();
             } else if !self.world.state().messages.is_empty() {
                 self.deliver_message();
@@ -202,9 +274,12 @@ impl<'a> Driver<'a> {
     }
 
     fn is_at_rest(&self) -> bool {
-        let is_past_schedules = self.next_scheduled_time().is_none();
         let state = self.world.state();
-        is_past_schedules && state.messages.is_empty() && state.log.all_trees_have_ended()
+        self.next_scheduled_time().is_none()
+            && self.suspended_instances().is_empty()
+            && state.messages.is_empty()
+            && state.webhooks.is_empty()
+            && state.log.all_trees_have_ended()
     }
 
     /// Returns a random percentage by which to choose a fault, or `None` once the faults are over.

@@ -1,5 +1,6 @@
 //! The move in which a client calls a tool or the agent.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use rand::Rng;
@@ -12,7 +13,7 @@ use serde_json::Value;
 use super::Driver;
 use crate::checks::Acknowledgement;
 use crate::operator::call;
-use crate::scenario::{BANK_TOOLS, CLIENTS, Context, SERVER, random_callee};
+use crate::scenario::{BANK_TOOLS, CLIENTS, Context, SERVER, Tag};
 
 /// A model repeats a request within this time, which is a little less than the repeat window.
 const REPEAT_SPAN: Duration = Duration::from_secs(8 * 60);
@@ -25,6 +26,8 @@ pub(super) struct Request {
     entry_point: EntryPoint,
     action: &'static str,
     input: Value,
+    /// The payments that its input plans.
+    tags: Range<Tag>,
     idempotency_key: Option<String>,
     first_sent: Time,
     /// Whether its sender answers a `duplicate_request` by asking for the payment again.
@@ -42,10 +45,7 @@ impl Driver<'_> {
     /// Sends a new request, or repeats one. A program repeats its idempotency key, and a model has
     /// none.
     pub(super) fn send_request(&mut self) {
-        let now = self.world.clock.peek();
-        self.repeatable_requests.retain(|request| {
-            request.idempotency_key.is_some() || now < request.first_sent + REPEAT_SPAN
-        });
+        self.forget_old_requests();
         let earlier = self
             .repeatable_requests
             .choose_weighted(&mut self.random, Request::weight)
@@ -66,6 +66,32 @@ impl Driver<'_> {
             }
             Some(request) => ("repeat by a model", request),
         };
+        self.begin_request(event, request);
+    }
+
+    /// Repeats the request whose payout has failed, if its sender still would.
+    pub(super) fn repeat_after_a_failure(&mut self) {
+        self.forget_old_requests();
+        let request = self.random_failed_payout().and_then(|payout| {
+            let mut requests = self.repeatable_requests.iter();
+            requests
+                .find(|request| request.tags.contains(&payout.tag))
+                .cloned()
+        });
+        match request {
+            Some(request) => self.begin_request("repeat after a failure", request),
+            None => self.send_request(),
+        }
+    }
+
+    fn forget_old_requests(&mut self) {
+        let now = self.world.clock.peek();
+        self.repeatable_requests.retain(|request| {
+            request.idempotency_key.is_some() || now < request.first_sent + REPEAT_SPAN
+        });
+    }
+
+    fn begin_request(&mut self, event: &'static str, request: Request) {
         let detail = format!(
             "{} {:?} {} {:?} {}",
             CLIENTS[request.client],
@@ -90,17 +116,19 @@ impl Driver<'_> {
             EntryPoint::Mcp,
         ];
         let entry_point = *entry_points.choose(&mut self.random).unwrap();
-        let action = random_callee(&mut self.random);
+        let action = self.scenario.planner.random_callee(&mut self.random);
         let mut context = Context::of_client(CLIENTS[client]);
         if let EntryPoint::Mcp = entry_point {
             context = context.inside(SERVER);
         }
         let planner = &mut self.scenario.planner;
+        let first_tag = planner.payments.len();
         let mut request = Request {
             client,
             entry_point,
             action,
             input: planner.input(&mut self.random, &context.inside(action)),
+            tags: first_tag..planner.payments.len(),
             idempotency_key: None,
             first_sent: self.world.clock.now(),
             insists: false,

@@ -7,6 +7,7 @@ use remit_journal::{Approval, ApprovalKind};
 
 use super::Driver;
 use crate::scenario::{APPROVAL_RULES, MANAGER, Tag, step_tag};
+use crate::world::PayoutStatus;
 
 impl Driver<'_> {
     /// Decides one thing that waits for a person, and returns whether there was any. The person
@@ -20,9 +21,11 @@ impl Driver<'_> {
         let tag = step_tag(approval.operation, &document);
         let mut person = MANAGER;
         let (event, decision) = match approval.kind {
-            ApprovalKind::Reconciliation => {
-                ("reconcile", self.what_happened(approval, tag.unwrap()))
-            }
+            ApprovalKind::Reconciliation => match self.what_happened(approval) {
+                Some(decision) if approval.is_late => ("resolve a doubt", decision),
+                Some(decision) => ("reconcile", decision),
+                None => return true,
+            },
             ApprovalKind::Approval if self.random.random_bool(0.2) => {
                 ("reject", ReviewDecision::Reject)
             }
@@ -30,7 +33,8 @@ impl Driver<'_> {
                 person = *[APPROVAL_RULES[0], APPROVAL_RULES[1], MANAGER]
                     .choose(&mut self.random)
                     .unwrap();
-                self.checker.note_approval(tag, person);
+                self.checker
+                    .note_approval((approval.execution, approval.step), person);
                 if document["input"]["do"] == "payIfOpen" && self.random.random() {
                     self.withdraw(tag.unwrap());
                 }
@@ -50,27 +54,19 @@ impl Driver<'_> {
         true
     }
 
-    /// Looks in the bank for a payment since the step was first sent.
-    fn what_happened(&self, approval: &Approval, tag: Tag) -> ReviewDecision {
-        let execution = self
-            .operator
-            .execution(approval.execution)
-            .unwrap()
-            .unwrap();
-        let first_sent = execution
-            .step(approval.step)
-            .unwrap()
-            .dispatch()
-            .unwrap()
-            .first;
-        let effects = &self.world.state().effects;
-        if effects
-            .iter()
-            .any(|effect| effect.tag == tag && effect.at >= first_sent)
-        {
-            ReviewDecision::applied(None).unwrap()
-        } else {
-            ReviewDecision::NotApplied
+    /// Looks in the bank's books for a step's payout. They say nothing of one that is under review.
+    fn what_happened(&self, approval: &Approval) -> Option<ReviewDecision> {
+        let step = Some((approval.execution, approval.step));
+        let payouts = &self.world.state().payouts;
+        let Some(payout) = payouts.iter().find(|payout| payout.step == step) else {
+            return Some(ReviewDecision::NotApplied);
+        };
+        match payout.status() {
+            PayoutStatus::UnderReview => None,
+            PayoutStatus::Failed => Some(ReviewDecision::NotApplied),
+            PayoutStatus::Pending | PayoutStatus::Paid => {
+                Some(ReviewDecision::Applied(payout.object()))
+            }
         }
     }
 

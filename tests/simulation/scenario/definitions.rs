@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::rule::allow_everything;
 use super::{
-    AGENT, APPROVAL_RULES, BANK_TOOLS, CLIENTS, Context, FUNDING_TOOL, LISTENER, MANAGER, Planner,
-    Rule, SCHEDULED_TOOL, SCRIPTED_TOOLS, SERVER, Scenario,
+    AGENT, APPROVAL_RULES, BANK_TOOLS, CLIENTS, Context, FUNDING_TOOL, LISTENER, MANAGER, Owner,
+    Planner, REVERSER, Rule, SCHEDULED_TOOL, SCRIPTED_TOOLS, SERVER, Scenario,
 };
 use crate::host::BEGINNING;
 
@@ -17,6 +17,8 @@ use crate::host::BEGINNING;
 pub const FUNDS: i64 = 400;
 
 const SCRIPT: &str = include_str!("follow_plan.js");
+const REVERSING_SCRIPT: &str = "export default ({ data }, remit) =>
+  data.input.isBooked && remit.ledger.void(`${data.providerId}-booked`)";
 
 /// A schedule whose times within a run are few, so that the run can come to rest.
 pub struct Schedule {
@@ -52,12 +54,18 @@ impl Schedule {
 
 impl Scenario {
     /// Returns the definition of a client or an action, with this rule's policies.
-    pub fn definition(&self, layer: &str, rule: Rule) -> Value {
+    pub fn definition(&self, layer: &'static str, rule: Rule) -> Value {
         let callees = [&SCRIPTED_TOOLS[..], &BANK_TOOLS, &[AGENT]].concat();
         let mut definition = match layer {
             AGENT => self.agent(),
             SERVER => json!({
                 "kind": "McpServer", "name": layer, "tools": callees, "requireIntent": false,
+            }),
+            REVERSER => json!({
+                "kind": "Tool",
+                "name": layer,
+                "script": REVERSING_SCRIPT,
+                "triggers": [{"event": "remit.payment.failed"}],
             }),
             _ if CLIENTS.contains(&layer) => json!({"kind": "Client", "principal": layer}),
             _ if BANK_TOOLS.contains(&layer) => {
@@ -66,14 +74,31 @@ impl Scenario {
             _ => json!({"kind": "Tool", "name": layer, "tools": callees, "script": SCRIPT}),
         };
         definition["policies"] = rule.policies();
-        if let Some(budget) = self.budgets.get(layer) {
-            definition["budgets"] = json!([budget.definition()]);
-        }
+        definition["budgets"] = self.budgets_of(Owner::Layer(layer));
         if layer == SCHEDULED_TOOL {
             let schedules = self.schedules.iter();
             definition["schedules"] = schedules.map(|each| each.definition.clone()).collect();
         }
         definition
+    }
+
+    /// Returns every definition that a run begins with.
+    pub fn first_definitions(&self) -> Vec<Value> {
+        let mut definitions = fixtures();
+        for provider in self.providers {
+            let mut connection = provider.definition(&self.upstream_url);
+            connection["budgets"] = self.budgets_of(Owner::Connection(provider.connection));
+            definitions.push(connection);
+        }
+        for layer in super::layers() {
+            definitions.push(self.definition(layer, self.current_rule(layer)));
+        }
+        definitions
+    }
+
+    fn budgets_of(&self, owner: Owner) -> Value {
+        let own = self.budgets.iter().filter(|budget| budget.owner == owner);
+        own.map(|budget| budget.definition()).collect()
     }
 
     /// The agent starts one of its tools, and calls the others.
@@ -94,24 +119,9 @@ impl Scenario {
     }
 }
 
-/// Returns the accounts, the tool that funds them, the connections to the bank, and the approvers.
-pub fn fixtures(bank_url: &str) -> Vec<Value> {
+/// Returns the accounts, the tool that funds them, and the approvers.
+fn fixtures() -> Vec<Value> {
     let account = |code, side| json!({"kind": "Account", "code": code, "normalBalance": side});
-    let connection = |name, idempotency_header: Option<&str>| {
-        json!({
-            "kind": "Connection",
-            "name": name,
-            "type": "HTTP",
-            "url": bank_url,
-            "idempotencyHeader": idempotency_header,
-            "operations": {
-                "pay": {
-                    "method": "POST", "path": "/pay", "amount": "input.amount", "currency": "'USD'",
-                },
-                "look": {"method": "POST", "path": "/look", "readOnly": true},
-            },
-        })
-    };
     let funding = json!({
         "currency": "USD",
         "entries": [
@@ -126,14 +136,11 @@ pub fn fixtures(bank_url: &str) -> Vec<Value> {
         policy["assertions"] = json!({"own": assertion});
         json!({"kind": "Client", "principal": principal, "policies": [policy]})
     };
-    let [bank, keyed] = BANK_TOOLS;
     let [lead, finance] = APPROVAL_RULES;
     vec![
         account("cash", "DEBIT"),
         account("paid", "DEBIT"),
         account("capital", "CREDIT"),
-        connection(bank, None),
-        connection(keyed, Some("Idempotency-Key")),
         approver(lead, &format!("context.document.policy != '{finance}'")),
         approver(finance, &format!("context.document.policy == '{finance}'")),
         approver(MANAGER, "true"),

@@ -1,9 +1,10 @@
 // The script of every scripted tool. It carries out the steps of the plan in its input, or on a
-// schedule those of the plan for that time. Its postings have no transaction id, so that only the
-// journal keeps them from happening twice.
+// schedule those of the plan for that time. Only the posting that books a payout has a transaction
+// id, so that nothing but the journal keeps the others from happening twice.
 export default async (input, remit) => {
-  const post = ({ tag, amount }) =>
+  const post = ({ tag, amount, transactionId }) =>
     remit.ledger.post({
+      transactionId,
       currency: "USD",
       description: tag,
       entries: [
@@ -19,6 +20,10 @@ export default async (input, remit) => {
     postAndVoid: async (step) => remit.ledger.void((await post(step)).transactionId),
     bank: (step) => remit.external("bank.pay", step),
     keyed: (step) => remit.external("keyed.pay", step),
+    payAndBook: async (step) => {
+      const { id } = await remit.external(`${step.connection}.pay`, { ...step, isBooked: true });
+      await post({ ...step, tag: `${Number(step.tag) + 1}`, transactionId: `${id}-booked` });
+    },
     payIfOpen: async (step) => {
       const { isOpen } = await remit.external("bank.look", { tag: step.tag });
       if (isOpen) await remit.external("bank.pay", step);

@@ -1,19 +1,21 @@
 //! Random definitions and plans, with a model of what they allow that owes nothing to the engine's.
 
+mod budget;
 mod definitions;
 mod plan;
+mod provider;
 mod rule;
 
 use std::collections::BTreeMap;
 
-pub use definitions::{FUNDS, Schedule, fixtures, listener};
-pub use plan::{
-    Context, Payment, Planner, Tag, input_number, posting_tag, random_callee, step_tag,
-};
+pub use budget::{Budget, Owner, Terms};
+pub use definitions::{FUNDS, Schedule, listener};
+pub use plan::{Context, Payment, Planner, Purpose, Tag, input_number, posting_tag, step_tag};
+pub use provider::{EventTimes, Provider, WEBHOOK_SECRET};
 use rand::Rng;
 use rand::rngs::StdRng;
 use remit_base::Time;
-pub use rule::{Budget, Rule};
+pub use rule::Rule;
 
 /// The callers.
 pub const CLIENTS: [&str; 2] = ["ann", "bob"];
@@ -37,13 +39,23 @@ pub const SERVER: &str = "desk";
 pub const SCHEDULED_TOOL: &str = "payroll";
 /// The tool that each posting triggers.
 pub const LISTENER: &str = "listener";
+/// The tool that each late failure triggers. It voids the posting that booked the payout.
+pub const REVERSER: &str = "reverser";
 /// The tool that puts `FUNDS` into the cash account.
 pub const FUNDING_TOOL: &str = "fund";
 
 /// Returns the name of each client and action whose policies vary.
 pub fn layers() -> Vec<&'static str> {
-    let others = [AGENT, SERVER, SCHEDULED_TOOL];
+    let others = [AGENT, SERVER, SCHEDULED_TOOL, REVERSER];
     [&SCRIPTED_TOOLS[..], &BANK_TOOLS, &others, &CLIENTS].concat()
+}
+
+/// What a run spends its moves on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Focus {
+    Everything,
+    /// Simple plans under mild policies, so that payouts get to fail and to be paid again.
+    Payouts,
 }
 
 /// What one run is set up with, and what has been asked of it so far.
@@ -51,7 +63,10 @@ pub struct Scenario {
     /// The URL of the bank and of the model.
     pub upstream_url: String,
     pub has_listener: bool,
-    pub budgets: BTreeMap<&'static str, Budget>,
+    pub focus: Focus,
+    /// The connections, in the order of `BANK_TOOLS`.
+    pub providers: [Provider; 2],
+    pub budgets: Vec<Budget>,
     /// The schedules of `SCHEDULED_TOOL`. Some runs have none.
     pub schedules: Vec<Schedule>,
     /// By layer, each rule that it has had, with the time from which that held.
@@ -61,18 +76,13 @@ pub struct Scenario {
 
 impl Scenario {
     /// Returns a random scenario, whose first rules hold from `now`.
-    pub fn random(random: &mut StdRng, upstream_url: String, now: Time) -> Self {
-        let budgets = BTreeMap::from([
-            (CLIENTS[0], Budget::Amount(random.random_range(50..400))),
-            (SCRIPTED_TOOLS[0], Budget::Count(random.random_range(1..8))),
-            (AGENT, Budget::Amount(random.random_range(50..400))),
-        ]);
+    pub fn random(random: &mut StdRng, focus: Focus, upstream_url: String, now: Time) -> Self {
         let mut rules = BTreeMap::new();
         for layer in layers() {
-            rules.insert(layer, vec![(now, Rule::random(random))]);
+            rules.insert(layer, vec![(now, Rule::random(random, focus))]);
         }
-        let mut planner = Planner::default();
-        let schedules = if random.random_bool(0.4) {
+        let mut planner = Planner::new(focus);
+        let schedules = if focus == Focus::Everything && random.random_bool(0.5) {
             Schedule::random_set(random, &mut planner)
         } else {
             Vec::new()
@@ -80,7 +90,9 @@ impl Scenario {
         Self {
             upstream_url,
             has_listener: random.random(),
-            budgets,
+            focus,
+            providers: BANK_TOOLS.map(|connection| Provider::random(random, connection)),
+            budgets: Budget::random_set(random),
             schedules,
             rules,
             planner,

@@ -7,20 +7,24 @@ use rand::seq::IndexedRandom;
 use remit_authority::Operation;
 use serde_json::{Value, json};
 
-use super::{AGENT, BANK_TOOLS, SCHEDULED_TOOL, SCRIPTED_TOOLS, SERVER};
+use super::{AGENT, BANK_TOOLS, Focus, REVERSER, SCHEDULED_TOOL, SCRIPTED_TOOLS, SERVER};
 
-/// A payment's index in `Planner::payments`. The void of a posting has the next one.
+/// A payment's index in `Planner::payments`. The posting that books a payout has the next one, and
+/// so has the void of a posting.
 pub type Tag = usize;
 
 /// A plan at this depth calls nothing that has a plan of its own.
 const MAX_DEPTH: usize = 5;
+/// The same, in a run that is about payouts.
+const MAX_BATCH_DEPTH: usize = 3;
 
 /// The steps of a script that hold no further plan, with their weights.
-const LEAF_STEPS: [(&str, u32); 8] = [
+const LEAF_STEPS: [(&str, u32); 9] = [
     ("post", 5),
     ("postAndVoid", 4),
-    ("bank", 4),
-    ("keyed", 4),
+    ("bank", 3),
+    ("keyed", 3),
+    ("payAndBook", 2),
     ("payIfOpen", 6),
     ("read", 2),
     ("fail", 3),
@@ -28,6 +32,35 @@ const LEAF_STEPS: [(&str, u32); 8] = [
 ];
 /// The steps of a script that do hold one.
 const NESTING_STEPS: [(&str, u32); 3] = [("call", 6), ("start", 4), ("send", 2)];
+/// The same two lists, for a run that is about payouts.
+const PAYOUT_STEPS: [(&str, u32); 4] = [("bank", 2), ("keyed", 2), ("payAndBook", 7), ("fail", 1)];
+const BATCH_STEPS: [(&str, u32); 2] = [("call", 3), ("start", 12)];
+
+/// What a payout may be for. The last has its amount overstated, which must raise no limit.
+const CHARGES: [Charge; 4] = [
+    Charge::new("c1", "cleo", 120),
+    Charge::new("c2", "cleo", 160),
+    Charge::new("c3", "dan", 130),
+    Charge::new("c3", "dan", 900),
+];
+
+/// A customer's charge, as a payout's input states it.
+#[derive(Clone, Copy, Debug)]
+pub struct Charge {
+    pub id: &'static str,
+    pub customer: &'static str,
+    pub amount: i64,
+}
+
+impl Charge {
+    const fn new(id: &'static str, customer: &'static str, amount: i64) -> Self {
+        Self {
+            id,
+            customer,
+            amount,
+        }
+    }
+}
 
 /// Where in a chain of calls a plan runs.
 #[derive(Clone, Debug)]
@@ -84,6 +117,15 @@ impl Context {
         }
     }
 
+    /// Returns the context of the trigger that a late failure here fires. It keeps the origin.
+    fn in_reverser(&self) -> Self {
+        Self {
+            client: None,
+            is_untrusted: self.is_untrusted,
+            ..Self::of_client(REVERSER)
+        }
+    }
+
     /// Returns whether its origin is untrusted.
     pub fn is_untrusted(&self) -> bool {
         self.is_untrusted
@@ -94,13 +136,32 @@ impl Context {
 #[derive(Clone, Debug)]
 pub struct Payment {
     pub amount: i64,
-    pub is_void: bool,
+    pub purpose: Purpose,
+    pub charge: Charge,
     pub context: Context,
 }
 
+/// What a planned write does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Purpose {
+    /// It is a payout or a posting.
+    Pay,
+    /// The script that made a posting voids it.
+    Void,
+    /// The trigger voids the posting of a payout that has failed.
+    Reversal,
+}
+
+impl Payment {
+    /// Returns whether it voids the posting with the tag before its own.
+    pub fn is_void(&self) -> bool {
+        self.purpose != Purpose::Pay
+    }
+}
+
 /// Makes plans, and remembers the payments in them.
-#[derive(Default)]
 pub struct Planner {
+    focus: Focus,
     /// The payments, by tag.
     pub payments: Vec<Payment>,
     /// The ids of the sessions that a plan may use.
@@ -109,23 +170,36 @@ pub struct Planner {
     numbers_used: u64,
 }
 
-/// Picks what to call. It is most often a scripted tool, so that call trees grow deep.
-pub fn random_callee(random: &mut StdRng) -> &'static str {
-    match random.random_range(0..100) {
-        0..15 => AGENT,
-        15..33 => BANK_TOOLS.choose(random).unwrap(),
-        _ => SCRIPTED_TOOLS.choose(random).unwrap(),
-    }
-}
-
 impl Planner {
+    pub(super) fn new(focus: Focus) -> Self {
+        Self {
+            focus,
+            payments: Vec::new(),
+            sessions: Vec::new(),
+            numbers_used: 0,
+        }
+    }
+
+    /// Picks what to call. It is most often a scripted tool, so that call trees grow deep.
+    pub fn random_callee(&self, random: &mut StdRng) -> &'static str {
+        match (random.random_range(0..100), self.focus) {
+            (0..8, _) | (8..15, Focus::Everything) => AGENT,
+            (..33, _) => BANK_TOOLS.choose(random).unwrap(),
+            _ => SCRIPTED_TOOLS.choose(random).unwrap(),
+        }
+    }
+
     /// Returns an input for the innermost layer of `context`.
     pub fn input(&mut self, random: &mut StdRng, context: &Context) -> Value {
         match *context.layers.last().unwrap() {
             AGENT => self.agent_input(random, context),
             tool if BANK_TOOLS.contains(&tool) => self.payment(random, context),
             _ => {
-                let length = random.random_range(1..=3);
+                let longest = match self.focus {
+                    Focus::Everything => 3,
+                    Focus::Payouts => 2,
+                };
+                let length = random.random_range(1..=longest);
                 let steps = (0..length).map(|_| self.script_step(random, context));
                 json!({"plan": steps.collect::<Value>()})
             }
@@ -133,15 +207,21 @@ impl Planner {
     }
 
     fn script_step(&mut self, random: &mut StdRng, context: &Context) -> Value {
-        let mut choices = LEAF_STEPS.to_vec();
-        if context.depth < MAX_DEPTH {
-            choices.extend(NESTING_STEPS);
-        }
+        let choices = match self.focus {
+            Focus::Everything if context.depth < MAX_DEPTH => {
+                [&LEAF_STEPS[..], &NESTING_STEPS].concat()
+            }
+            Focus::Everything => LEAF_STEPS.to_vec(),
+            Focus::Payouts if context.depth < MAX_BATCH_DEPTH => {
+                [&PAYOUT_STEPS[..], &BATCH_STEPS].concat()
+            }
+            Focus::Payouts => PAYOUT_STEPS.to_vec(),
+        };
         let chosen = choices.choose_weighted(random, |(_, weight)| *weight);
         let (kind, _) = *chosen.unwrap();
         let mut step = match kind {
             "call" | "start" => {
-                let callee = random_callee(random);
+                let callee = self.random_callee(random);
                 self.call(random, context, callee)
             }
             "send" => json!({
@@ -155,9 +235,18 @@ impl Planner {
         if kind == "postAndVoid" {
             let posting = self.payments.last().unwrap().clone();
             self.payments.push(Payment {
-                is_void: true,
+                purpose: Purpose::Void,
                 ..posting
             });
+        } else if kind == "payAndBook" {
+            let posting = self.payments.last().unwrap().clone();
+            let reversal = Payment {
+                purpose: Purpose::Reversal,
+                context: context.in_reverser(),
+                ..posting
+            };
+            self.payments.extend([posting, reversal]);
+            step["connection"] = json!(BANK_TOOLS.choose(random));
         }
         step["do"] = kind.into();
         step["caught"] = random.random_bool(0.7).into();
@@ -206,12 +295,20 @@ impl Planner {
         let tag = self.payments.len();
         let sign = if random.random_bool(0.03) { -1 } else { 1 };
         let amount = sign * random.random_range(1..100);
+        let charge = *CHARGES.choose(random).unwrap();
         self.payments.push(Payment {
             amount,
-            is_void: false,
+            purpose: Purpose::Pay,
+            charge,
             context: context.clone(),
         });
-        json!({"tag": tag.to_string(), "amount": amount})
+        json!({
+            "tag": tag.to_string(),
+            "amount": amount,
+            "customer": charge.customer,
+            "charge": charge.id,
+            "chargeAmount": charge.amount,
+        })
     }
 
     fn next_number(&mut self) -> u64 {

@@ -1,13 +1,13 @@
-//! A layer's policies and budget: as the engine is given them, and as the checks understand them.
+//! A layer's policies: as the engine is given them, and as the checks understand them.
 
 use rand::Rng;
 use rand::rngs::StdRng;
 use serde_json::{Value, json};
 
-use super::{APPROVAL_RULES, Payment};
+use super::{APPROVAL_RULES, Focus, Payment};
 
 /// The resources that payments are made on.
-const PAYMENTS: [&str; 2] = ["financial.Transaction", "external"];
+pub(super) const PAYMENTS: [&str; 2] = ["financial.Transaction", "external"];
 
 /// How far finance's threshold for approval lies above the lead's.
 const FINANCE_MARGIN: i64 = 10;
@@ -19,6 +19,8 @@ pub struct Rule {
     pub is_active: bool,
     refuse_above: i64,
     approve_above: i64,
+    /// How many people finance's rule asks for.
+    finance_count: usize,
     refusal: Refusal,
 }
 
@@ -33,9 +35,13 @@ enum Refusal {
 
 impl Rule {
     /// Returns an active rule. Most thresholds are above every amount.
-    pub fn random(random: &mut StdRng) -> Self {
+    pub fn random(random: &mut StdRng, focus: Focus) -> Self {
+        let strictness = match focus {
+            Focus::Everything => 0.3,
+            Focus::Payouts => 0.08,
+        };
         let mut threshold = || {
-            if random.random_bool(0.3) {
+            if random.random_bool(strictness) {
                 random.random_range(10..90)
             } else {
                 100
@@ -45,7 +51,8 @@ impl Rule {
             is_active: true,
             refuse_above: threshold(),
             approve_above: threshold(),
-            refusal: if random.random_bool(0.3) {
+            finance_count: random.random_range(1..=2),
+            refusal: if random.random_bool(strictness) {
                 Refusal::NoAllow
             } else {
                 Refusal::Deny
@@ -55,7 +62,7 @@ impl Rule {
 
     /// Returns whether the layer lets a payment happen, if need be with approval.
     pub fn allows(self, payment: &Payment) -> bool {
-        let is_permitted = if payment.is_void {
+        let is_permitted = if payment.is_void() {
             self.refusal == Refusal::Deny
         } else {
             payment.amount <= self.refuse_above
@@ -63,13 +70,23 @@ impl Rule {
         self.is_active && is_permitted
     }
 
-    /// Returns whether a payment must be approved under one of `APPROVAL_RULES`. A void is
+    /// Returns how many people must approve a payment under one of `APPROVAL_RULES`. A void is
     /// destructive, so the lead must approve it whenever its origin is untrusted.
-    pub fn requires_approval(self, payment: &Payment, approval_rule: &str) -> bool {
-        if payment.is_void {
-            approval_rule == APPROVAL_RULES[0] && payment.context.is_untrusted()
+    pub fn approvers_needed(self, payment: &Payment, approval_rule: &str) -> usize {
+        if payment.is_void() {
+            usize::from(approval_rule == APPROVAL_RULES[0] && payment.context.is_untrusted())
+        } else if payment.amount > self.approval_threshold(approval_rule) {
+            self.approver_count(approval_rule)
         } else {
-            payment.amount > self.approval_threshold(approval_rule)
+            0
+        }
+    }
+
+    fn approver_count(self, approval_rule: &str) -> usize {
+        if approval_rule == APPROVAL_RULES[0] {
+            1
+        } else {
+            self.finance_count
         }
     }
 
@@ -96,6 +113,7 @@ impl Rule {
         for name in APPROVAL_RULES {
             let mut policy = on_amount("REQUIRE_APPROVAL", ">", self.approval_threshold(name));
             policy["name"] = name.into();
+            policy["approvers"] = json!({"count": self.approver_count(name)});
             policies.push(policy);
         }
         policies.into()
@@ -113,23 +131,4 @@ fn on_amount(effect: &str, comparison: &str, threshold: i64) -> Value {
         "resources": PAYMENTS,
         "assertions": {"amount": format!("context.document.amount {comparison} {threshold}")},
     })
-}
-
-/// A monthly limit on the payments under one layer.
-#[derive(Clone, Copy, Debug)]
-pub enum Budget {
-    /// A limit on their sum, in dollars.
-    Amount(i64),
-    /// A limit on their number.
-    Count(i64),
-}
-
-impl Budget {
-    pub(super) fn definition(self) -> Value {
-        let limit = match self {
-            Self::Amount(dollars) => json!({"USD": dollars}),
-            Self::Count(count) => json!({"count": count}),
-        };
-        json!({"name": "cap", "resources": PAYMENTS, "window": "MONTH", "limit": limit})
-    }
 }

@@ -1,14 +1,15 @@
-//! The bank. It may decline, ask for a later try, answer late, and fail or hang up before or after
-//! it has paid. It pays once for one idempotency key, and every time for a request that has none.
+//! The bank's API. It may decline, ask for a later try, answer late, and fail or hang up before or
+//! after it has paid. It pays once for one idempotency key, and every time for a request that has
+//! none.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{EffectKind, World};
+use super::{Payout, World};
 use crate::host::{HttpRequest, HttpResponse};
-use crate::scenario::Tag;
+use crate::scenario::{Provider, Tag};
 
 impl World {
-    pub(super) fn answer_as_bank(&self, request: &HttpRequest) -> HttpResponse {
+    pub(super) fn answer_as_bank(&self, provider: Provider, request: &HttpRequest) -> HttpResponse {
         let response = match self.roll_for_fault() {
             Some(0..10) => return HttpResponse::status(402),
             Some(10..18) => return HttpResponse::status(503),
@@ -22,14 +23,49 @@ impl World {
             Some(49..53) => HttpResponse::status(200).after_seconds(40),
             _ => HttpResponse::status(200),
         };
-        let is_new = match &request.idempotency_key {
-            Some(key) => self.state().paid_keys.insert(key.clone()),
-            None => true,
+        let key = &request.idempotency_key;
+        let has_same_key = |payout: &&Payout| key.is_some() && payout.idempotency_key == *key;
+        let earlier = self.state().payouts.iter().find(has_same_key).cloned();
+        let body = match earlier {
+            // Some providers repeat their first reply, and others say how things stand now.
+            Some(payout) if self.roll_for_fault().is_some_and(|roll| roll < 50) => payout.object(),
+            Some(payout) => payout.first_object(),
+            None => {
+                let payout = self.make_payout(provider, tag_of(request), key.clone());
+                payout.object()
+            }
         };
-        if is_new {
-            let invocation_began = self.state().invocation_began;
-            self.add_effect(tag_of(request), EffectKind::Paid, invocation_began);
+        match response.status {
+            Some(200) => HttpResponse { body, ..response },
+            _ => response,
         }
+    }
+
+    /// Lists the payouts with a tag. A slow answer is out of date when it arrives.
+    pub(super) fn list_payouts(&self, provider: Provider, request: &HttpRequest) -> HttpResponse {
+        let is_wanted = |payout: &&Payout| {
+            payout.provider.connection == provider.connection && payout.tag == tag_of(request)
+        };
+        let payouts: Value = {
+            let payouts = &self.state().payouts;
+            payouts
+                .iter()
+                .filter(is_wanted)
+                .map(Payout::object)
+                .collect()
+        };
+        let list = HttpResponse {
+            body: json!({"payouts": payouts}),
+            ..HttpResponse::status(200)
+        };
+        let (event, response) = match self.roll_for_fault() {
+            Some(0..12) => ("lookup fails", HttpResponse::status(503)),
+            Some(12..18) => ("lookup fails", HttpResponse::status(429)),
+            Some(18..24) => ("lookup fails", HttpResponse::hang_up()),
+            Some(24..32) => ("lookup", list.after_seconds(7)),
+            _ => ("lookup", list),
+        };
+        self.note(event, tag_of(request));
         response
     }
 

@@ -2,35 +2,40 @@
 //! world logs what really happens in them, whatever the engine believes.
 
 mod bank;
+mod books;
 mod model;
 mod story;
 mod table;
 mod table_log;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use books::{Payout, PayoutStatus, Webhook};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use remit::local::Embedded;
 use remit_base::Time;
+use remit_journal::StepReference;
 pub use story::Story;
 pub use table::{Commit, ReadFault, store_error};
 pub use table_log::{TableLog, TreeLog};
 
 use crate::host::{HttpRequest, HttpResponse, VirtualClock};
-use crate::scenario::Tag;
+use crate::scenario::{Provider, Tag};
 
 /// A movement of money that really happened.
 pub struct Effect {
     pub tag: Tag,
     pub kind: EffectKind,
+    /// The id of the payout, or of the transaction that was posted or voided.
+    pub id: String,
     /// When the invocation that made it began.
     pub invocation_began: Time,
     pub at: Time,
-    /// Whether the table held its step at that moment.
-    pub was_on_record: bool,
+    /// The step that the table held for it at that moment.
+    pub step: Option<StepReference>,
 }
 
 /// The ways in which money moves.
@@ -66,8 +71,10 @@ pub struct State {
     pub is_calm: bool,
     /// The payments that were withdrawn while they waited for approval, each with the time of that.
     pub withdrawn: HashMap<Tag, Time>,
-    /// The idempotency keys under which the bank has paid.
-    paid_keys: HashSet<String>,
+    /// The bank's books, oldest first.
+    pub payouts: Vec<Payout>,
+    /// The deliveries that have yet to get a 2xx, oldest first.
+    pub webhooks: Vec<Webhook>,
     /// The source of the bank's and the model's faults.
     random: StdRng,
 }
@@ -83,7 +90,8 @@ impl World {
             read_fault: None,
             is_calm: false,
             withdrawn: HashMap::new(),
-            paid_keys: HashSet::new(),
+            payouts: Vec::new(),
+            webhooks: Vec::new(),
             random: StdRng::seed_from_u64(!seed),
         };
         Arc::new(Self {
@@ -114,9 +122,15 @@ impl World {
     }
 
     /// Answers a request to the bank or to the model.
-    pub fn answer_http(&self, request: &HttpRequest) -> HttpResponse {
+    pub fn answer_http(&self, providers: &[Provider], request: &HttpRequest) -> HttpResponse {
+        for &provider in providers {
+            match request.path.strip_suffix(provider.connection) {
+                Some("/pay/") => return self.answer_as_bank(provider, request),
+                Some("/list/") => return self.list_payouts(provider, request),
+                _ => {}
+            }
+        }
         match request.path.as_str() {
-            "/pay" => self.answer_as_bank(request),
             "/look" => self.answer_as_order_book(request),
             "/chat/completions" => self.answer_as_model(request),
             other => panic!("nothing is served at {other}"),
@@ -132,7 +146,7 @@ impl World {
         Some(state.random.random_range(0..100))
     }
 
-    fn add_effect(&self, tag: Tag, kind: EffectKind, invocation_began: Time) {
+    fn add_effect(&self, tag: Tag, kind: EffectKind, id: String, invocation_began: Time) {
         let event = match kind {
             EffectKind::Posted => "posted",
             EffectKind::Voided => "voided",
@@ -143,9 +157,10 @@ impl World {
         let effect = Effect {
             tag,
             kind,
+            id,
             invocation_began,
             at: self.clock.now(),
-            was_on_record: state.log.recorded_payments.contains(&tag),
+            step: state.log.step_that_pays(tag, invocation_began),
         };
         state.effects.push(effect);
     }

@@ -24,7 +24,7 @@ pub enum ReadFault {
 /// A request that writes to the table.
 #[derive(Clone)]
 pub struct Commit {
-    /// `PutItem` or `TransactWriteItems`.
+    /// `PutItem`, `TransactWriteItems` or `BatchWriteItem`.
     pub operation: String,
     pub body: Vec<u8>,
 }
@@ -34,6 +34,11 @@ impl Commit {
     pub fn conflict(&self) -> Reply {
         if self.operation == "PutItem" {
             return store_error("TransactionConflictException");
+        }
+        if self.operation == "BatchWriteItem" {
+            let request: Value = serde_json::from_slice(&self.body).unwrap();
+            let reply = json!({"UnprocessedItems": request["RequestItems"]});
+            return (200, reply.to_string());
         }
         let body = json!({
             "__type": error_type("TransactionCanceledException"),
@@ -102,12 +107,15 @@ impl World {
     pub fn land(&self, commit: &Commit, invocation_began: Time) -> Reply {
         let (status, body) = self.table.answer(&commit.operation, &commit.body);
         if status == 200 {
-            let landed = self.state().log.add_commit(&commit.items());
+            let landed = self
+                .state()
+                .log
+                .add_commit(&commit.items(), invocation_began);
             for event in landed.events {
                 self.note(event, "in the table");
             }
-            for (tag, kind) in landed.ledger_effects {
-                self.add_effect(tag, kind, invocation_began);
+            for (tag, kind, id) in landed.ledger_effects {
+                self.add_effect(tag, kind, id, invocation_began);
             }
         }
         (status, body)

@@ -1,10 +1,11 @@
 //! What the commits that landed have written, and in which order. It is read from the stored JSON,
 //! so it owes nothing to the engine's own reading of the table, and costs no request.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
-use remit_base::Code;
-use remit_journal::ExecutionId;
+use remit_base::{Code, Time};
+use remit_definitions::event_name::PAYMENT_FAILED;
+use remit_journal::{ExecutionId, StepReference};
 use serde_json::{Value, json};
 
 use super::EffectKind;
@@ -24,11 +25,23 @@ pub struct TableLog {
     pub trees: Vec<TreeLog>,
     /// The sessions, oldest first.
     pub sessions: Vec<SessionLog>,
-    /// The payments that some step has as made or dispatched.
-    pub recorded_payments: HashSet<Tag>,
+    /// The provider's id in each `remit.payment.failed`, with the commit that published it.
+    pub announced_failures: Vec<(String, usize)>,
     /// The text of each memory that was saved.
     pub memories: Vec<String>,
+    steps: HashMap<StepReference, StepLog>,
+    /// The step that each invocation last recorded as making a payment. An invocation is known by
+    /// when it began.
+    paying_steps: HashMap<(Tag, Time), StepReference>,
     commits: usize,
+}
+
+/// What was last written for one step.
+pub struct StepLog {
+    /// Whether it has its write as made.
+    pub was_made: bool,
+    /// Whether its call tree had ended by then.
+    pub is_after_the_end: bool,
 }
 
 /// The log of one call tree.
@@ -54,7 +67,7 @@ pub struct SessionLog {
 /// What one commit means for the rest of the world.
 #[derive(Default)]
 pub(super) struct Landed {
-    pub ledger_effects: Vec<(Tag, EffectKind)>,
+    pub ledger_effects: Vec<(Tag, EffectKind, String)>,
     /// Events for the story.
     pub events: Vec<&'static str>,
 }
@@ -65,7 +78,29 @@ impl TableLog {
         self.trees.iter().all(|tree| tree.ended.is_some())
     }
 
-    pub(super) fn add_commit(&mut self, items: &[Item]) -> Landed {
+    /// Returns the log of the call tree that an execution is in.
+    pub fn tree_of(&self, execution: ExecutionId) -> Option<&TreeLog> {
+        self.trees.iter().find(|tree| tree.root == execution.root())
+    }
+
+    /// Returns the log of a step, if any entry holds it.
+    pub fn step(&self, step: StepReference) -> Option<&StepLog> {
+        self.steps.get(&step)
+    }
+
+    /// Returns each commit that published the failure of a payout.
+    pub fn failure_announcements(&self, payout: &str) -> Vec<usize> {
+        let all = self.announced_failures.iter();
+        let own = all.filter(|(id, _)| id == payout);
+        own.map(|(_, commit)| *commit).collect()
+    }
+
+    /// Returns the step by which an invocation has recorded a payment as made or dispatched.
+    pub(super) fn step_that_pays(&self, tag: Tag, invocation_began: Time) -> Option<StepReference> {
+        self.paying_steps.get(&(tag, invocation_began)).copied()
+    }
+
+    pub(super) fn add_commit(&mut self, items: &[Item], invocation_began: Time) -> Landed {
         self.commits += 1;
         let mut landed = Landed::default();
         for item in items {
@@ -75,16 +110,24 @@ impl TableLog {
                     if let (Ok(root), Some(events)) =
                         (root.parse(), item.value["events"].as_array())
                     {
-                        self.add_journal_entry(ExecutionId(root), events, &mut landed);
+                        let root = ExecutionId(root);
+                        self.add_steps(root, events, invocation_began);
+                        self.add_journal_entry(root, events, &mut landed);
                     }
                 }
                 // A void writes the reversal, and the original again with a mark.
                 Some(("transaction", _)) if item.value["reverses"].is_null() => {
                     let tag = posting_tag(&item.value).unwrap();
+                    let id = item.value["transactionId"].as_str().unwrap().to_owned();
                     landed.ledger_effects.push(match item.value["voidedBy"] {
-                        Value::Null => (tag, EffectKind::Posted),
-                        _ => (tag + 1, EffectKind::Voided),
+                        Value::Null => (tag, EffectKind::Posted, id),
+                        _ => (tag + 1, EffectKind::Voided, id),
                     });
+                }
+                Some(("event", _)) if item.value["name"] == PAYMENT_FAILED => {
+                    let id = item.value["data"]["providerId"].as_str().unwrap();
+                    self.announced_failures.push((id.to_owned(), self.commits));
+                    landed.events.push("failure announced");
                 }
                 Some(("session", id)) => self.add_session_item(id, item, &mut landed),
                 Some(("memory", _)) => {
@@ -128,15 +171,29 @@ impl TableLog {
             if event.get("rewound").is_some() {
                 landed.events.push("reads set aside");
             }
-            let step = &event["stepped"][1];
-            if step["outcome"] == "paused" {
+            if event["stepped"][1]["outcome"] == "paused" {
                 landed.events.push("write paused");
             }
-            if step["outcome"] == "dispatched" || step["outcome"].get("wrote").is_some() {
+        }
+    }
+
+    fn add_steps(&mut self, root: ExecutionId, events: &[Value], invocation_began: Time) {
+        let has_ended = self.tree_of(root).is_some_and(|tree| tree.ended.is_some());
+        for stepped in events.iter().filter_map(|event| event.get("stepped")) {
+            let (frame, number) = serde_json::from_value(stepped[0].clone()).unwrap();
+            let reference = (root.with_frame(frame), number);
+            let step = &stepped[1];
+            let log = StepLog {
+                was_made: step["outcome"].get("wrote").is_some(),
+                is_after_the_end: has_ended,
+            };
+            if step["outcome"] == "dispatched" || log.was_made {
                 let operation = serde_json::from_value(step["operation"].clone()).unwrap();
-                let tag = step_tag(operation, &step["document"]["is"]);
-                self.recorded_payments.extend(tag);
+                if let Some(tag) = step_tag(operation, &step["document"]["is"]) {
+                    self.paying_steps.insert((tag, invocation_began), reference);
+                }
             }
+            self.steps.insert(reference, log);
         }
     }
 
