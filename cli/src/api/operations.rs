@@ -26,7 +26,7 @@ macro_rules! operation {
                     extern_enums(
                         "ApprovalKind", "ApprovalStatus", "Change", "Operation", "Origin",
                         "ProposalStatus", "RerunFate", "Ruled", "Scope", "StarterKind", "State",
-                        "Status", "StepOutcome", "Verdict"
+                        "Status", "StepOutcome", "Verdict", "PaymentStatus"
                     )
                 )]
         pub struct $name;
@@ -131,6 +131,8 @@ paginated!(
 // Approvals and proposals.
 operation!(Approve, "graphql/approve.graphql");
 operation!(Reject, "graphql/reject.graphql");
+operation!(LookUpPayment, "graphql/look_up_payment.graphql");
+operation!(CorrectPayment, "graphql/correct_payment.graphql");
 operation!(Reconcile, "graphql/reconcile.graphql");
 operation!(PreviewProposal, "graphql/preview_proposal.graphql");
 operation!(StartProposal, "graphql/start_proposal.graphql");
@@ -185,6 +187,10 @@ operation!(DisableAction, "graphql/disable_action.graphql");
 operation!(EnableAction, "graphql/enable_action.graphql");
 operation!(GetActionBudgets, "graphql/get_action_budgets.graphql");
 operation!(GetClientBudgets, "graphql/get_client_budgets.graphql");
+operation!(
+    GetConnectionBudgets,
+    "graphql/get_connection_budgets.graphql"
+);
 operation!(SetSecret, "graphql/set_secret.graphql");
 paginated!(
     ListActions,
