@@ -3,10 +3,13 @@
 
 mod agents;
 mod connection_rules;
+mod approvers;
 mod definitions;
 mod inputs;
 mod oversight;
+mod payments;
 mod record;
+mod webhooks;
 mod work;
 
 use futures::future::LocalBoxFuture;
@@ -55,6 +58,18 @@ pub const CASES: &[Case] = &[
     case!("control-bytes", 90, "KB", record::control_bytes),
     case!("filters", 200, "executions", record::filters),
     case!("searches", 20, "searches", record::searches),
+    case!(
+        "report",
+        10_000,
+        "payments in a month",
+        payments::over_a_month
+    ),
+    case!(
+        "report-burst",
+        10_000,
+        "payments in 3 minutes",
+        payments::in_a_burst
+    ),
     case!("one-of", 2, "levels", inputs::one_of).under_mib(100.0),
     case!("empty-rows", 33_000, "rows", inputs::empty_rows).under_mib(200.0),
     case!("objects", 3_000, "objects", inputs::objects),
@@ -69,11 +84,13 @@ pub const CASES: &[Case] = &[
     case!("batch", 45, "starts", work::batch),
     case!("events", 20, "events", work::events),
     case!("listeners", 10, "triggers", work::listeners),
+    case!("webhooks", 30, "payments", webhooks::settle),
     case!("repeat", 20, "payments", work::repeat),
     case!("rerun", 45, "payments", work::rerun_script),
     case!("rerun-batch", 30, "starts", work::rerun_batch),
     case!("pause", 30, "payments", oversight::pause),
     case!("approvals", 30, "approvals", oversight::approvals),
+    case!("approvers", 30, "payments", approvers::two_people),
     case!("proposals", 30, "proposals", oversight::proposals),
     case!("budgets", 2, "budgets", oversight::budgets),
     case!(

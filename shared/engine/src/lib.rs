@@ -33,7 +33,7 @@ pub use author::{
     Application, Applied, ApplyOutcome, Author, Definable, Extent, Guarded, Outline, TokenRequest,
 };
 pub use commands::{
-    Call, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision, ServerResponse,
+    Call, Choices, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision, ServerResponse,
     WebhookReceipt,
 };
 pub use definition::Definition;
@@ -43,6 +43,7 @@ pub use queries::{
     Backtest, BacktestResult, BacktestVerdict, ComparedStep, Difference, Explanation, InFlight,
     Question, SessionTurn, SortOrder, Viewer,
 };
+pub use queries::{Dimension, ReportRequest, Total, TotalKey};
 use remit_agents::Models;
 use remit_base::{Clock, Result, Time, limits};
 use remit_connections::{Connections, Secrets};
@@ -73,6 +74,8 @@ pub struct Engine {
     connections: Connections,
     models: Models,
     exports_spans: bool,
+    /// The address at which people reach the deployment, with no final slash.
+    public_url: Option<Arc<str>>,
 }
 
 /// An authenticated request.
@@ -147,6 +150,7 @@ impl Engine {
             sandboxes,
             connections,
             exports_spans: false,
+            public_url: None,
         }
     }
 
@@ -158,6 +162,15 @@ impl Engine {
             services: runner_services(&self.reader, &self.intake, spans),
             ..self
         })
+    }
+
+    /// Sets the address at which people reach the deployment, for the links in events.
+    #[must_use]
+    pub fn reachable_at(self, public_url: &str) -> Self {
+        Self {
+            public_url: Some(public_url.trim_end_matches('/').into()),
+            ..self
+        }
     }
 
     /// Returns the part that takes events in and wakes workers.

@@ -8,6 +8,7 @@ mod payments;
 mod provider;
 mod queue;
 mod seam;
+mod seeding;
 mod upstream;
 mod webhook;
 
@@ -28,6 +29,7 @@ use remit_identity::administrator;
 use remit_sandbox::Sandboxes;
 use remit_store::Store;
 pub use seam::{Seam, StoreRequest, store_error};
+pub use seeding::{change_to, seed, settled_payment};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 pub use upstream::*;
@@ -147,6 +149,7 @@ impl Remit {
         );
         let server = Server::bind(0).await.unwrap();
         let url = server.url();
+        let engine = engine.reachable_at(&url);
         tokio::spawn(server.serve(engine.clone(), std::future::pending()));
         let http = remit_outbound::client_for(&url).build().unwrap();
         let remit = Self {

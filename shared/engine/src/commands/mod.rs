@@ -15,6 +15,6 @@ mod writes;
 
 pub use invoke::Call;
 pub use rerun::{EarlierWrites, PlannedStep, RerunFate, RerunPlan};
-pub use review::ReviewDecision;
+pub use review::{Choices, ReviewDecision};
 pub use serve::ServerResponse;
 pub use webhook::WebhookReceipt;

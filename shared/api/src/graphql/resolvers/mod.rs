@@ -19,4 +19,5 @@ pub mod pauses;
 pub mod payments;
 pub mod preferences;
 pub mod proposals;
+pub mod report;
 pub mod sessions;
