@@ -64,6 +64,9 @@ impl Driver<'_> {
         };
         let mut path = payer.call_path();
         path.retain(|frame| frame.action != SERVER);
+        if self.random.random() {
+            path.truncate(1);
+        }
         let id = path.choose(&mut self.random).unwrap().id;
         let is_its_tree = |tree: &TreeLog| tree.root == id.root();
         let number = self.world.state().log.trees.iter().position(is_its_tree);

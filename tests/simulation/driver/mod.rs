@@ -17,7 +17,7 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use remit_base::Time;
+use remit_base::{Time, limits};
 use remit_engine::Engine;
 
 use self::commits::DelayedCommit;
@@ -33,7 +33,7 @@ use crate::world::{ReadFault, World};
 const MOVES: usize = 170;
 /// A run that is about payouts has this many shorter spells of faults, each followed by a lull.
 const SPELLS: usize = 3;
-const MOVES_PER_SPELL: usize = 55;
+const MOVES_PER_SPELL: usize = 50;
 /// Every seed that this divides is about payouts.
 const PAYOUT_SEEDS: u64 = 3;
 /// Work that is unfinished after this many rounds of calm counts as lost.
@@ -163,9 +163,9 @@ impl<'a> Driver<'a> {
                 self.review_if_pending();
             }
             8 => self.cancel(),
-            9 => self.sweep(),
-            10 => self.rerun(),
-            11..17 => self.rerun_after_a_failure(),
+            9..12 => self.pass_time_until(self.world.clock.peek() + limits::FIRST_LOOKUP),
+            12 => self.rerun(),
+            13..17 => self.rerun_after_a_failure(),
             17..21 => self.repeat_after_a_failure(),
             21..30 => self.move_at_the_bank(),
             _ => self.deliver_message(),
@@ -201,7 +201,7 @@ impl<'a> Driver<'a> {
         times.filter(|time| **time > now).min().copied()
     }
 
-    /// Goes to just after a schedule's time, and sweeps as the minute's tick would.
+    /// Goes to just after a time when something is due, and sweeps as the minute's tick would.
     fn pass_time_until(&mut self, time: Time) {
         let seconds = (time - self.world.clock.peek()).num_seconds() as u64 + 1;
         self.world.note("time passes", format_args!("{seconds} s"));

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::Driver;
 use crate::checks::Acknowledgement;
 use crate::operator::call;
-use crate::scenario::{BANK_TOOLS, CLIENTS, Context, SERVER, Tag};
+use crate::scenario::{BANK_TOOLS, CLIENTS, Context, Focus, SERVER, Tag};
 
 /// A model repeats a request within this time, which is a little less than the repeat window.
 const REPEAT_SPAN: Duration = Duration::from_secs(8 * 60);
@@ -134,7 +134,12 @@ impl Driver<'_> {
             insists: false,
         };
         let is_over_mcp = matches!(entry_point, EntryPoint::Mcp);
-        if self.random.random_bool(if is_over_mcp { 0.2 } else { 0.5 }) {
+        let share_with_keys = match (is_over_mcp, self.scenario.focus) {
+            (false, Focus::Everything) => 0.5,
+            (true, Focus::Everything) | (false, Focus::Payouts) => 0.2,
+            (true, Focus::Payouts) => 0.1,
+        };
+        if self.random.random_bool(share_with_keys) {
             request.idempotency_key = Some(request.first_sent.to_string());
         }
         if is_over_mcp || request.idempotency_key.is_some() {

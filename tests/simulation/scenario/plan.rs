@@ -15,8 +15,6 @@ pub type Tag = usize;
 
 /// A plan at this depth calls nothing that has a plan of its own.
 const MAX_DEPTH: usize = 5;
-/// The same, in a run that is about payouts.
-const MAX_BATCH_DEPTH: usize = 3;
 
 /// The steps of a script that hold no further plan, with their weights.
 const LEAF_STEPS: [(&str, u32); 9] = [
@@ -34,7 +32,7 @@ const LEAF_STEPS: [(&str, u32); 9] = [
 const NESTING_STEPS: [(&str, u32); 3] = [("call", 6), ("start", 4), ("send", 2)];
 /// The same two lists, for a run that is about payouts.
 const PAYOUT_STEPS: [(&str, u32); 4] = [("bank", 2), ("keyed", 2), ("payAndBook", 7), ("fail", 1)];
-const BATCH_STEPS: [(&str, u32); 2] = [("call", 3), ("start", 12)];
+const BATCH_STEPS: [(&str, u32); 2] = [("call", 2), ("start", 10)];
 
 /// What a payout may be for. The last has its amount overstated, which must raise no limit.
 const CHARGES: [Charge; 4] = [
@@ -126,6 +124,11 @@ impl Context {
         }
     }
 
+    fn is_first_script(&self) -> bool {
+        let is_scripted = |layer: &&&str| SCRIPTED_TOOLS.contains(layer);
+        self.layers.iter().filter(is_scripted).count() == 1
+    }
+
     /// Returns whether its origin is untrusted.
     pub fn is_untrusted(&self) -> bool {
         self.is_untrusted
@@ -212,7 +215,7 @@ impl Planner {
                 [&LEAF_STEPS[..], &NESTING_STEPS].concat()
             }
             Focus::Everything => LEAF_STEPS.to_vec(),
-            Focus::Payouts if context.depth < MAX_BATCH_DEPTH => {
+            Focus::Payouts if context.is_first_script() => {
                 [&PAYOUT_STEPS[..], &BATCH_STEPS].concat()
             }
             Focus::Payouts => PAYOUT_STEPS.to_vec(),
