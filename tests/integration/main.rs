@@ -32,6 +32,7 @@ mod idempotency;
 mod imports;
 mod input_schemas;
 mod jwts;
+mod late_outcome_regressions;
 mod late_outcomes;
 mod ledger;
 mod lineage;

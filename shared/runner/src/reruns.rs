@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use remit_authority::{Access, resource};
 use remit_base::{Code, Error, Result};
 use remit_journal::{
-    Bearing, Execution, ExecutionId, Payload, Precedent, Rerun, ReviewStatus, StartedWork, Step,
-    StepReference,
+    Bearing, Execution, ExecutionId, History, Payload, Precedent, Rerun, ReviewStatus, StartedWork,
+    Step, StepReference,
 };
 use serde_json::Value;
 
@@ -145,7 +145,9 @@ impl Runner {
 
         // What several runs have each made, on purpose, is accounted for by asking for it once.
         unmatched.retain(|precedent| !matched.iter().any(|other| precedent.is_repeated_by(other)));
-        leave_out_undone(&mut unmatched, slot, request);
+        let still_undone = |history: &History| history.still_undone(self.journal.all_steps());
+        let still_undone = self.history.as_ref().map(still_undone).unwrap_or_default();
+        leave_out_undone(&mut unmatched, &still_undone, slot, request);
         for precedent in unmatched {
             if self.may_stand_for(slot, &request.access, is_start, precedent) {
                 return Ok(self.differ(slot, request, precedent.reference.0));
@@ -262,14 +264,20 @@ impl Runner {
     }
 }
 
-/// Leaves out the writes that were undone. If the step makes one of them again, it stands for no
-/// other write of that run either, nor for a later run's second try at another of them.
-fn leave_out_undone(unmatched: &mut Vec<&Precedent>, slot: &Slot, request: &StepRequest) {
+/// Leaves out the writes that were undone. If the step makes again one that is still undone, it
+/// stands for no other write of that run either, nor for a later run's second try at another one.
+fn leave_out_undone(
+    unmatched: &mut Vec<&Precedent>,
+    still_undone: &[StepReference],
+    slot: &Slot,
+    request: &StepRequest,
+) {
     let undone: Vec<&Precedent> = unmatched
         .extract_if(.., |precedent| precedent.bearing == Bearing::Undone)
         .collect();
     let is_made_again = |undone: &&&Precedent| {
-        undone.is_made_again_by(slot.request_digest.as_ref(), request.payment.as_ref())
+        still_undone.contains(&undone.reference)
+            && undone.is_made_again_by(slot.request_digest.as_ref(), request.payment.as_ref())
     };
     let Some(replaced) = undone.iter().rfind(is_made_again) else {
         return;

@@ -228,6 +228,35 @@ impl History {
         let is_in_a_run = |frame: &CallFrame| self.roots.contains(&frame.id.root());
         other.frame_start().at > self.began && !other.call_path().iter().any(is_in_a_run)
     }
+    /// Returns the undone writes that nothing has made again yet. Each can be made again only once,
+    /// by a later run or by one of `own_steps`, which are those of the rerun itself.
+    pub fn still_undone<'a>(
+        &'a self,
+        own_steps: impl Iterator<Item = &'a Step>,
+    ) -> Vec<StepReference> {
+        let mut oldest_first = Vec::from_iter(&self.precedents);
+        oldest_first.sort_by_key(|precedent| precedent.step.at);
+        let earlier = oldest_first
+            .into_iter()
+            .map(|precedent| (&precedent.step, Some(precedent)));
+        let own = own_steps.filter(|step| step.took_effect());
+
+        let mut undone: Vec<&Precedent> = Vec::new();
+        for (step, precedent) in earlier.chain(own.map(|step| (step, None))) {
+            let root = precedent.map(|precedent| precedent.reference.0.root());
+            let replaced = undone.iter().position(|undone| {
+                Some(undone.reference.0.root()) != root
+                    && undone
+                        .is_made_again_by(step.request_digest.as_ref(), step.payment.as_deref())
+            });
+            if let Some(index) = replaced {
+                undone.remove(index);
+            }
+            undone.extend(precedent.filter(|precedent| precedent.bearing == Bearing::Undone));
+        }
+        undone.iter().map(|undone| undone.reference).collect()
+    }
+
     /// A posting that a run has taken back again no longer stands, so a rerun must not be told that
     /// it does. The void stays, and so a person decides whether it is posted anew.
     fn forget_voided_postings(&mut self) {

@@ -1,0 +1,57 @@
+//! Late outcomes in the orders that the simulation has shown to matter.
+
+use crate::harness::*;
+
+/// Defines `settle`, which pays each of `input.to` and posts each payout under its id, and a tool
+/// that voids a posting.
+async fn define_bookkeeping(remit: &Remit) {
+    remit.define(SHOP).await;
+    let settle = "for (const to of input.to) {
+        const payout = await remit.request('psp.pay', {to, amount: 10});
+        await remit.ledger.post({transactionId: payout.id, currency: 'USD', entries: [
+          {account: 'cash', direction: 'CREDIT', amount: '10'},
+          {account: 'alice', direction: 'DEBIT', amount: '10'}]}) }";
+    remit.tool("settle", &[], settle).await;
+    let reverse = "await remit.ledger.void(input.id)";
+    remit.tool("reverse", &[], reverse).await;
+}
+
+#[tokio::test]
+async fn a_voided_posting_that_one_rerun_has_made_again_does_not_excuse_the_next() {
+    let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
+    define_bookkeeping(&remit).await;
+    let first = remit.run("settle", json!({"to": ["ann"]})).await;
+    remit.report_payout("po_1", "failed", None).await;
+    remit.run("reverse", json!({"id": "po_1"})).await;
+    remit.rerun(first.id()).await;
+    assert_eq!(remit.balance("alice").await, "10.00");
+
+    // The second payout fails too, and its posting still stands.
+    remit.report_payout("po_2", "failed", None).await;
+    let rerun = remit.rerun(first.id()).await;
+
+    assert_eq!(provider.payouts().len(), 3);
+    assert_eq!(
+        remit.state(&rerun).await,
+        "AWAITING_APPROVAL approval_required"
+    );
+    assert_eq!(remit.balance("alice").await, "10.00");
+}
+
+#[tokio::test]
+async fn one_voided_posting_excuses_only_one_posting_of_a_rerun() {
+    let (remit, _provider) = Remit::with_provider(["", FOLLOWED]).await;
+    define_bookkeeping(&remit).await;
+    let first = remit.run("settle", json!({"to": ["ann", "bob"]})).await;
+    remit.report_payout("po_1", "failed", None).await;
+    remit.report_payout("po_2", "failed", None).await;
+    remit.run("reverse", json!({"id": "po_1"})).await;
+
+    let rerun = remit.rerun(first.id()).await;
+
+    assert_eq!(
+        remit.state(&rerun).await,
+        "AWAITING_APPROVAL approval_required"
+    );
+    assert_eq!(remit.balance("alice").await, "20.00");
+}
