@@ -55,3 +55,34 @@ async fn one_voided_posting_excuses_only_one_posting_of_a_rerun() {
     );
     assert_eq!(remit.balance("alice").await, "20.00");
 }
+
+#[tokio::test]
+async fn a_model_cannot_repeat_a_call_of_which_only_a_reruns_payout_has_failed() {
+    let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
+    let script = "for (const to of input.to) await remit.request('psp.pay', {to, amount: 10})";
+    remit.tool("pay-all", &[], script).await;
+    remit.offer(&["pay-all"]).await;
+    let bot = remit.bot().await;
+    let declining = provider.clone();
+    provider.upstream.behave(move |sent| {
+        let is_declined = sent.body.contains("bob");
+        let status = if is_declined { "failed" } else { "paid" };
+        declining.answer(sent, Paying::Answers(status))
+    });
+    let payees = json!({"to": ["ann", "bob"]});
+    remit.call(&bot, "pay-all", payees.clone()).await;
+
+    provider.will(Paying::Answers("pending"));
+    let first = remit.ids("pay-all").await.remove(0);
+    remit.rerun(&first).await;
+    // This one pays nothing, and clears away the marker of the model's own call.
+    remit.rerun(&first).await;
+    remit.report_payout("po_3", "failed", None).await;
+
+    let repeat = remit.call(&bot, "pay-all", payees.clone()).await;
+    assert_eq!(repeat.code(), "duplicate_request");
+    assert_eq!(provider.upstream.payees(), json!(["ann", "bob", "bob"]));
+
+    remit.report_payout("po_1", "failed", None).await;
+    assert_eq!(remit.call(&bot, "pay-all", payees).await.code(), "none");
+}

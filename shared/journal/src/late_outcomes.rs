@@ -59,7 +59,25 @@ impl Journals {
         let steps = execution.steps_within().into_iter();
         let effects = steps.filter(|(_, step)| step.took_effect() || step.dispatch.is_some());
         let fates = effects.map(|(reference, step)| outcomes.fate(reference, step));
-        Ok(fates.max().unwrap_or(Fate::NeverMade))
+        let mut fate = fates.max().unwrap_or(Fate::NeverMade);
+        // A rerun's work is undone only if the writes that it took from earlier runs are too.
+        for (_, step) in execution.steps_within() {
+            if let (Fate::Undone, Some(precedent)) = (fate, step.precedent) {
+                fate = fate.max(self.fate_of_precedent(step, precedent).await?);
+            }
+        }
+        Ok(fate)
+    }
+
+    /// Returns the fate of what a step of a rerun was given. Only a write can have been undone.
+    async fn fate_of_precedent(&self, step: &Step, precedent: StepReference) -> Result<Fate> {
+        let (id, number) = precedent;
+        let earlier = self.marked_execution(id).await?;
+        let outcomes = self.late_outcomes([&*earlier.tree]).await?;
+        Ok(match (&step.outcome, earlier.step(number)) {
+            (Outcome::WroteBefore(_), Some(write)) => outcomes.fate(precedent, write),
+            _ => Fate::Made,
+        })
     }
 }
 
