@@ -86,3 +86,29 @@ async fn a_model_cannot_repeat_a_call_of_which_only_a_reruns_payout_has_failed()
     remit.report_payout("po_1", "failed", None).await;
     assert_eq!(remit.call(&bot, "pay-all", payees).await.code(), "none");
 }
+
+#[tokio::test]
+async fn an_agent_cannot_start_a_failed_payout_again_once_a_rerun_has_paid_it() {
+    let rule = "policies: [{effect: REQUIRE_APPROVAL, actions: [SELECT], resources: [external.psp.list]}],";
+    let (remit, provider) = Remit::with_provider([rule, FOLLOWED]).await;
+    let script = "await remit.request('psp.list', {})";
+    remit.tool("wait", &[], script).await;
+    let model = Model::start("openai").await;
+    remit.set_secret("model", &model.server.url, "sk-key").await;
+    let agent = model.agent("tools: [{name: pay, mode: START}, wait]");
+    remit.define(&agent).await;
+    let pay = ("pay", r#"{"to": "ann", "amount": 10}"#);
+    model.script(&[&[pay], &[("wait", "{}")], &[pay]]);
+    let message = json!({"message": "Pay Ann."});
+    remit
+        .invoke(&remit.user("bot", ALL).await, "clerk", message)
+        .await;
+    remit.work().await;
+
+    remit.report_payout("po_1", "failed", None).await;
+    remit.rerun(&remit.ids("pay").await[0]).await;
+    remit.approve(&remit.admin).await;
+
+    assert_eq!(provider.upstream.payees(), json!(["ann", "ann"]));
+    assert_mentions(model.last(), "duplicate_request");
+}

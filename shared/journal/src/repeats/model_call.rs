@@ -113,11 +113,25 @@ impl Journals {
         Ok(all.max_by_key(|call| call.frame_start().at))
     }
 
+    /// Returns whether all that a call has paid is undone, and no rerun of it has paid or may yet.
     async fn was_undone(&self, id: ExecutionId) -> Result<bool> {
-        match self.referenced_execution(id).await? {
-            Some(execution) => Ok(self.fate_of(&execution).await? == Fate::Undone),
-            None => Ok(false),
+        let Some(execution) = self.referenced_execution(id).await? else {
+            return Ok(false);
+        };
+        // Started work can be rerun while the turn goes on, and a nested call cannot.
+        let runs = if id == id.root() {
+            self.logged_family(id).await?.roots().collect()
+        } else {
+            vec![execution]
+        };
+        let mut fate = Fate::NeverMade;
+        for run in runs {
+            if !run.status().is_final() || run.awaits_settlement() {
+                return Ok(false);
+            }
+            fate = fate.max(self.fate_of(&run).await?);
         }
+        Ok(fate == Fate::Undone)
     }
 
     async fn marked_calls(
