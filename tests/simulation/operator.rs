@@ -71,6 +71,9 @@ impl<'a> Operator<'a> {
         let engine = instance::engine(world, process, store.clone(), link);
         let (token, viewer) = process.run(&world.clock, async {
             store.create_table().await.unwrap();
+            // Otherwise one write would commit between reading the pauses and being decided, and
+            // the checks take those two for one moment.
+            store.deployment_key().await.unwrap();
             let token = appoint_administrator(store, world).await;
             let caller = engine.reader().authenticate(&token, None).await.unwrap();
             (token, engine.reader().viewer(&caller).await.unwrap())

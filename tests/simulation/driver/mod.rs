@@ -33,7 +33,7 @@ use crate::world::{ReadFault, World};
 const MOVES: usize = 170;
 /// A run that is about payouts has this many shorter spells of faults, each followed by a lull.
 const SPELLS: usize = 3;
-const MOVES_PER_SPELL: usize = 50;
+const MOVES_PER_SPELL: usize = 45;
 /// Every seed that this divides is about payouts.
 const PAYOUT_SEEDS: u64 = 3;
 /// Work that is unfinished after this many rounds of calm counts as lost.
@@ -212,7 +212,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Stops the faults for a while, in which much of the work gets done. Little time passes, so
-    /// models still repeat what they asked for before.
+    /// a model still repeats what has failed meanwhile, and an operator reruns it.
     fn have_a_lull(&mut self) {
         self.calm_down("lull");
         self.let_the_bank_catch_up(0.7);
@@ -222,6 +222,8 @@ impl<'a> Driver<'a> {
         }
         self.world.note("faults", "the lull is over");
         self.world.state().is_calm = false;
+        self.repeat_after_a_failure();
+        self.rerun_after_a_failure();
     }
 
     /// Ends the faults, and lets the bank, workers and people do whatever is left.

@@ -69,15 +69,17 @@ impl Driver<'_> {
         self.begin_request(event, request);
     }
 
-    /// Repeats the request whose payout has failed, if its sender still would.
+    /// Repeats a request whose payout has failed, if its sender still would.
     pub(super) fn repeat_after_a_failure(&mut self) {
         self.forget_old_requests();
-        let request = self.random_failed_payout().and_then(|payout| {
-            let mut requests = self.repeatable_requests.iter();
-            requests
-                .find(|request| request.tags.contains(&payout.tag))
-                .cloned()
-        });
+        let payouts = self.world.state().payouts.clone();
+        let has_failed_payout = |request: &&Request| {
+            let mut failed = payouts.iter().filter(|payout| payout.failed_at().is_some());
+            failed.any(|payout| request.tags.contains(&payout.tag))
+        };
+        let requests = Vec::from_iter(self.repeatable_requests.iter().filter(has_failed_payout));
+        let chosen = requests.choose_weighted(&mut self.random, |request| request.weight());
+        let request = chosen.ok().map(|request| (*request).clone());
         match request {
             Some(request) => self.begin_request("repeat after a failure", request),
             None => self.send_request(),

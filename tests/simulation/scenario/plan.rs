@@ -187,7 +187,7 @@ impl Planner {
     pub fn random_callee(&self, random: &mut StdRng) -> &'static str {
         match (random.random_range(0..100), self.focus) {
             (0..8, _) | (8..15, Focus::Everything) => AGENT,
-            (..33, _) => BANK_TOOLS.choose(random).unwrap(),
+            (..33, _) | (33..45, Focus::Payouts) => BANK_TOOLS.choose(random).unwrap(),
             _ => SCRIPTED_TOOLS.choose(random).unwrap(),
         }
     }

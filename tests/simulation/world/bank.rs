@@ -2,6 +2,7 @@
 //! after it has paid. It pays once for one idempotency key, and every time for a request that has
 //! none.
 
+use rand::Rng;
 use serde_json::{Value, json};
 
 use super::{Payout, World};
@@ -58,11 +59,13 @@ impl World {
             body: json!({"payouts": payouts}),
             ..HttpResponse::status(200)
         };
-        let (event, response) = match self.roll_for_fault() {
-            Some(0..12) => ("lookup fails", HttpResponse::status(503)),
-            Some(12..18) => ("lookup fails", HttpResponse::status(429)),
-            Some(18..24) => ("lookup fails", HttpResponse::hang_up()),
-            Some(24..32) => ("lookup", list.after_seconds(7)),
+        // Webhooks and people settle every payment, so lookups may fail even when it is calm.
+        let roll = self.state().random.random_range(0..100);
+        let (event, response) = match roll {
+            0..10 => ("lookup fails", HttpResponse::status(503)),
+            10..15 => ("lookup fails", HttpResponse::status(429)),
+            15..20 => ("lookup fails", HttpResponse::hang_up()),
+            20..28 => ("lookup", list.after_seconds(7)),
             _ => ("lookup", list),
         };
         self.note(event, tag_of(request));
