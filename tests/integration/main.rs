@@ -11,6 +11,7 @@ mod approvers;
 mod authoring;
 mod backtest;
 mod bounds;
+mod budget_keys;
 mod budgets;
 mod cancel_and_rerun;
 mod chain;

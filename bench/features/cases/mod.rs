@@ -2,8 +2,9 @@
 //! times requests. It runs twice, and its steps are paired in order.
 
 mod agents;
-mod connection_rules;
 mod approvers;
+mod budgets;
+mod connection_rules;
 mod definitions;
 mod inputs;
 mod oversight;
@@ -99,6 +100,7 @@ pub const CASES: &[Case] = &[
         "policies",
         connection_rules::guarded_connection
     ),
+    case!("customer-budgets", 30, "customers", budgets::by_customer),
     case!("turn", 15, "rounds", agents::turn),
     case!("session", 20, "turns", agents::session),
     case!("outside-agent", 30, "calls", agents::outside_agent),

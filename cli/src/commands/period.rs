@@ -12,10 +12,10 @@ use crate::api::types::DateTime;
 #[derive(Args)]
 pub struct Period {
     /// From then on: a UTC date, an RFC 3339 time, or an age such as 7d [default: the first]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
     from: Option<Moment>,
     /// Before then [default: now]
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
     to: Option<Moment>,
 }
 
@@ -73,7 +73,12 @@ impl Period {
     }
 }
 
-fn parse_time(text: &str) -> Result<Moment, &'static str> {
+/// Reads a UTC date, an RFC 3339 time, or an age such as `7d`.
+pub fn parse_time(text: &str) -> Result<Time, &'static str> {
+    Ok(parse_moment(text)?.time_in(Tz::UTC))
+}
+
+fn parse_moment(text: &str) -> Result<Moment, &'static str> {
     if let Ok(time) = text.parse::<Time>() {
         return Ok(Moment::At(time));
     }

@@ -33,8 +33,8 @@ pub use author::{
     Application, Applied, ApplyOutcome, Author, Definable, Extent, Guarded, Outline, TokenRequest,
 };
 pub use commands::{
-    Call, Choices, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision, ServerResponse,
-    WebhookReceipt,
+    Call, Choices, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision,
+    ServerResponse, WebhookReceipt,
 };
 pub use definition::Definition;
 pub use drivers::{ServerRequest, no_resource};

@@ -18,7 +18,7 @@ use super::narration::{heading, unexpected_outcome};
 use crate::api::Api;
 use crate::api::types::{ApprovalStatus, Scope, Status};
 use crate::commands::approvals::{self, Decision, Reconciliation};
-use crate::commands::{apply, secret};
+use crate::commands::{apply, budgets, secret};
 use crate::definitions;
 use crate::files::error_at;
 use crate::print::{Format, as_json, outln};
@@ -52,6 +52,15 @@ pub async fn run(api: &Api, scratch: &Path) -> Result<()> {
 
     heading("7. The next one, of 90.00, does not fit what is left of the day's budget.");
     refund(&agent, "ch_lamp", 9_000, Code::BudgetExceeded.as_str()).await?;
+    let arguments = budgets::Arguments {
+        name: "stripe".into(),
+        client: false,
+        connection: true,
+        per: Some("billing-bot".into()),
+        who: None,
+        at: None,
+    };
+    budgets::run(api, arguments, Format::Text).await?;
 
     heading(
         "8. The provider answers 504 to a refund of 30.00. Nothing tries again: a person looks, \

@@ -31,7 +31,7 @@ impl Budget {
 
     /// Returns whether both budgets divide their use into the same windows and values of `per`.
     pub fn counts_like(&self, other: &Self) -> bool {
-        self.window == other.window && self.per == other.per
+        self.window.counts_like(&other.window) && self.per == other.per
     }
 
     /// Returns whether both budgets are written alike, apart from their names.
