@@ -7,7 +7,7 @@ use crate::harness::*;
 async fn define_bookkeeping(remit: &Remit) {
     remit.define(SHOP).await;
     let settle = "for (const to of input.to) {
-        const payout = await remit.request('psp.pay', {to, amount: 10});
+        const payout = await remit.external('psp.pay', {to, amount: 10});
         await remit.ledger.post({transactionId: payout.id, currency: 'USD', entries: [
           {account: 'cash', direction: 'CREDIT', amount: '10'},
           {account: 'alice', direction: 'DEBIT', amount: '10'}]}) }";
@@ -59,7 +59,7 @@ async fn one_voided_posting_excuses_only_one_posting_of_a_rerun() {
 #[tokio::test]
 async fn a_model_cannot_repeat_a_call_of_which_only_a_reruns_payout_has_failed() {
     let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
-    let script = "for (const to of input.to) await remit.request('psp.pay', {to, amount: 10})";
+    let script = "for (const to of input.to) await remit.external('psp.pay', {to, amount: 10})";
     remit.tool("pay-all", &[], script).await;
     remit.offer(&["pay-all"]).await;
     let bot = remit.bot().await;
@@ -91,7 +91,7 @@ async fn a_model_cannot_repeat_a_call_of_which_only_a_reruns_payout_has_failed()
 async fn an_agent_cannot_start_a_failed_payout_again_once_a_rerun_has_paid_it() {
     let rule = "policies: [{effect: REQUIRE_APPROVAL, actions: [SELECT], resources: [external.psp.list]}],";
     let (remit, provider) = Remit::with_provider([rule, FOLLOWED]).await;
-    let script = "await remit.request('psp.list', {})";
+    let script = "await remit.external('psp.list', {})";
     remit.tool("wait", &[], script).await;
     let model = Model::start("openai").await;
     remit.set_secret("model", &model.server.url, "sk-key").await;
