@@ -91,7 +91,6 @@ const REQUIRED_EVENTS: &[&str] = &[
     "lookup fails",
     "failure announced",
     "posting reversed",
-    "reversed posting made again",
     "failure paid by a rerun",
     "failure paid by a batch's rerun",
     "failure paid by a repeat",

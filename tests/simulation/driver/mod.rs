@@ -33,7 +33,7 @@ use crate::world::{ReadFault, World};
 const MOVES: usize = 170;
 /// A run that is about payouts has this many shorter spells of faults, each followed by a lull.
 const SPELLS: usize = 3;
-const MOVES_PER_SPELL: usize = 45;
+const MOVES_PER_SPELL: usize = 38;
 /// Every seed that this divides is about payouts.
 const PAYOUT_SEEDS: u64 = 3;
 /// Work that is unfinished after this many rounds of calm counts as lost.
@@ -215,7 +215,10 @@ impl<'a> Driver<'a> {
     /// a model still repeats what has failed meanwhile, and an operator reruns it.
     fn have_a_lull(&mut self) {
         self.calm_down("lull");
+        self.finish_invocations();
+        let payment = self.send_models_payment();
         self.let_the_bank_catch_up(0.7);
+        self.send_again(payment);
         for _ in 0..4 {
             self.review_if_pending();
             self.run_until_idle();

@@ -51,20 +51,33 @@ impl Driver<'_> {
             .choose_weighted(&mut self.random, Request::weight)
             .ok()
             .cloned();
-        let (event, request) = match earlier.filter(|_| self.random.random_bool(0.45)) {
-            None => ("request", self.new_request()),
-            Some(request) if request.idempotency_key.is_some() => ("repeat", request),
-            Some(request) if BANK_TOOLS.contains(&request.action) && self.random.random() => {
-                self.checker.allow_repeat(&request.input);
-                (
-                    "repeat on purpose",
-                    Request {
-                        insists: true,
-                        ..request
-                    },
-                )
+        match earlier.filter(|_| self.random.random_bool(0.45)) {
+            Some(request) => self.send_again(request),
+            None => {
+                let request = self.random_request();
+                self.begin_request("request", request);
             }
-            Some(request) => ("repeat by a model", request),
+        }
+    }
+
+    /// Has a model ask for a single payment, and returns its request.
+    pub(super) fn send_models_payment(&mut self) -> Request {
+        let tool = *BANK_TOOLS.choose(&mut self.random).unwrap();
+        let request = self.new_request(EntryPoint::Mcp, tool);
+        self.begin_request("request", request.clone());
+        request
+    }
+
+    /// Repeats a request. A model sometimes means to have a single payment made again.
+    pub(super) fn send_again(&mut self, mut request: Request) {
+        let event = if request.idempotency_key.is_some() {
+            "repeat"
+        } else if BANK_TOOLS.contains(&request.action) && self.random.random() {
+            self.checker.allow_repeat(&request.input);
+            request.insists = true;
+            "repeat on purpose"
+        } else {
+            "repeat by a model"
         };
         self.begin_request(event, request);
     }
@@ -109,8 +122,7 @@ impl Driver<'_> {
         });
     }
 
-    fn new_request(&mut self) -> Request {
-        let client = self.random.random_range(0..CLIENTS.len());
+    fn random_request(&mut self) -> Request {
         let entry_points = [
             EntryPoint::Invoke,
             EntryPoint::Start,
@@ -119,6 +131,11 @@ impl Driver<'_> {
         ];
         let entry_point = *entry_points.choose(&mut self.random).unwrap();
         let action = self.scenario.planner.random_callee(&mut self.random);
+        self.new_request(entry_point, action)
+    }
+
+    fn new_request(&mut self, entry_point: EntryPoint, action: &'static str) -> Request {
+        let client = self.random.random_range(0..CLIENTS.len());
         let mut context = Context::of_client(CLIENTS[client]);
         if let EntryPoint::Mcp = entry_point {
             context = context.inside(SERVER);
