@@ -37,7 +37,11 @@ use crate::world::{Story, World};
 /// The seeds that run unless `REMIT_SEEDS` names others.
 const QUICK_SET: Range<u64> = 0..24;
 
-/// The quick set must meet each of these, or its passing would show too little.
+/// Any change to the engine changes every story, so the quick set can miss a rare event by chance.
+/// These seeds then follow it, until none is missing.
+const SPARE_SEEDS: Range<u64> = QUICK_SET.end..120;
+
+/// A default run must meet each of these, or its passing would show too little.
 const REQUIRED_EVENTS: &[&str] = &[
     "posted",
     "paid",
@@ -139,6 +143,12 @@ impl Summary {
         }
     }
 
+    /// Returns a required event that no run has met, if there is one.
+    fn missing_event(&self) -> Option<&'static str> {
+        let mut required = REQUIRED_EVENTS.iter().copied();
+        required.find(|event| !self.event_counts.contains_key(event))
+    }
+
     /// Returns one digest of all the stories, by which two machines can be compared.
     fn digest(&self) -> String {
         digest(String::from_iter(self.story_digests.values().cloned()))
@@ -182,24 +192,29 @@ fn no_seed_breaks_a_guarantee() {
         }
     });
 
-    let summary = summary.into_inner().unwrap();
+    let mut summary = summary.into_inner().unwrap();
     println!(
         "seeds {seeds:?}, whose stories have the digest {:.16}: {:#?}",
         summary.digest(),
         summary.event_counts
     );
+    let is_default_run = std::env::var_os("REMIT_SEEDS").is_none();
+    if is_default_run {
+        let mut host = Host::new();
+        for seed in SPARE_SEEDS {
+            if summary.missing_event().is_none() {
+                break;
+            }
+            summary.add(seed, &run(seed, &mut host));
+        }
+    }
     assert!(
         summary.broken_seeds.is_empty(),
         "run one of these again with REMIT_SEEDS: {:?}",
         summary.broken_seeds
     );
-    if seeds == QUICK_SET {
-        for event in REQUIRED_EVENTS {
-            assert!(
-                summary.event_counts.contains_key(event),
-                "no seed met {event:?}, so the run shows too little"
-            );
-        }
+    if is_default_run && let Some(event) = summary.missing_event() {
+        panic!("no seed met {event:?}, so the run shows too little");
     }
 }
 
