@@ -589,3 +589,15 @@ async fn a_mistyped_id_can_be_corrected_and_earlier_webhooks_then_apply() {
     remit.report_payout("po_11", "failed", None).await;
     assert_eq!(remit.payout_statuses().await, "SETTLED");
 }
+
+#[tokio::test]
+async fn a_rerun_asks_a_person_if_a_new_request_has_made_the_failed_payout_since() {
+    let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
+    let first = remit.pay("ann").await;
+    remit.report_payout("po_1", "failed", None).await;
+    remit.pay("ann").await.output();
+
+    let rerun = remit.rerun(first.id()).await;
+    assert_eq!(remit.state(&rerun).await, "AWAITING_APPROVAL approval_required");
+    assert_eq!(provider.payouts().len(), 2);
+}

@@ -322,3 +322,36 @@ async fn work_whose_credential_has_lapsed_is_left_for_a_person_to_carry_on() {
     remit.work().await;
     assert_eq!(remit.state(unknown.id()).await, "SUCCEEDED");
 }
+
+#[tokio::test]
+async fn saying_that_a_write_was_not_made_is_refused_if_a_lookup_then_finds_it() {
+    let (remit, provider) = with_lookup("").await;
+    provider.will(Paying::HangsUpAfter("paid"));
+    let unknown = remit.pay("ann").await;
+
+    let decided = remit.decide(&remit.admin, "not applied", unknown.id()).await;
+    assert_eq!(decided.code(), "already_decided");
+    assert_eq!(remit.payout_statuses().await, "SETTLED");
+}
+
+#[tokio::test]
+async fn payments_and_their_ids_follow_a_renamed_connection() {
+    let (remit, provider) = with_lookup("").await;
+    for to in ["ann", "bob"] {
+        remit.pay(to).await.output();
+    }
+    let renamed = provider.definitions(["headers: {X-Api-Version: '2'},", &format!("{FOLLOWED}{LOOKUP}")]);
+    remit.define(&renamed.replace("psp", "acme")).await;
+    remit.ask(r#"mutation { deleteConnection(name: "psp") { version } }"#).await;
+
+    let event = json!({"id": "evt_1", "type": "payout", "data": {"object": {"id": "po_1", "status": "paid"}}});
+    assert_eq!(remit.webhook("acme", event).await.status, 200);
+    assert_eq!(remit.payout_statuses().await, "SETTLED PENDING");
+    provider.payouts()[1]["status"] = "failed".into();
+    provider.will(Paying::HangsUpBefore);
+    let unknown = remit.pay("ann").await;
+    first_lookup(&remit).await;
+
+    assert_eq!(remit.payout_statuses().await, "SETTLED FAILED");
+    assert_eq!(remit.state(unknown.id()).await, "AWAITING_RECONCILIATION outcome_unknown");
+}

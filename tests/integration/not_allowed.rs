@@ -81,11 +81,11 @@ const DOOR_CASES: &[(&str, &str)] = &[
     ("Query.payments", "payments { nodes { amount } }"),
     (
         "Mutation.lookUpPayment",
-        "lookUpPayment(id: $ID) { status }",
+        "lookUpPayment(id: $PAYMENT) { status }",
     ),
     (
         "Mutation.correctPayment",
-        r#"correctPayment(id: $ID, failed: true, note: "x") { status }"#,
+        r#"correctPayment(id: $PAYMENT, failed: false, result: {id: "re_1"}, note: "x") { status }"#,
     ),
     ("Query.report", "report { totals { amount } }"),
     ("Query.pauses", "pauses { reason }"),
@@ -146,7 +146,7 @@ const DOOR_CASES: &[(&str, &str)] = &[
     ("ActionMutations.reject", "reject(id: $WAITING1) { status }"),
     (
         "ActionMutations.reconcile",
-        "reconcile(id: $WAITING2, applied: true) { status }",
+        "reconcile(id: $WAITING2, applied: false) { status }",
     ),
     (
         "Mutation.deleteConnection",
@@ -370,9 +370,13 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
     let queued = format!("{:?}", remit.queued("balance", json!({})).await);
     let refund = format!("{:?}", remit.ids("refund").await[0]);
     let upstream = Upstream::start().await;
-    upstream.always(Act::Drop);
-    remit.define(&upstream.definitions(["", ""])).await;
-    let flagged = remit
+    let lookup = r#"providerId: output.id, lookup: {operation: look, input: "{'id': 1}", matches: "[]"},"#;
+remit.define(&upstream.definitions(["", lookup])).await;
+remit.run("pay", json!({"amount": 9})).await.output();
+let payment = remit.ask("{ payments(first: 1) { nodes { paymentId } } }").await;
+let payment = payment["payments"]["nodes"][0]["paymentId"].to_string();
+upstream.always(Act::Drop);
+let flagged = remit
         .user(
             "flagged",
             &format!("{ALL}, {{effect: REQUIRE_APPROVAL, actions: [INSERT], resources: ['*']}}"),
@@ -419,7 +423,7 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
             .replace("$ID", &format!("{execution:?}"))
             .replace("$TOKEN", &token.to_string())
             .replace("$QUEUED", &queued)
-            .replace("$REFUND", &refund)
+            .replace("$REFUND", &refund).replace("$PAYMENT", &payment)
             .replace("$SESSION", &session)
             .replace("$MEMORY", &model.told()[0]["result"]["id"].to_string());
         let owner = field.split('.').next().unwrap();

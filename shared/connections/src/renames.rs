@@ -1,9 +1,9 @@
 //! An operation that is renamed or moved keeps the `uniqueBy` values that it has used. Otherwise
-//! each order that it has paid could be paid again. Its connection's budgets follow it too.
+//! each order that it has paid could be paid again. Its budgets and its providers' ids follow it too.
 
 use remit_authority::resource;
 
-use crate::{Connection, Operation, Operations};
+use crate::{Connection, Operation, Operations, secrets};
 
 /// The resources of an operation before and after it has moved to another connection.
 pub struct Move {
@@ -39,7 +39,7 @@ impl StoredOperation<'_> {
 }
 
 impl Connection {
-    /// Returns whether any of its operations has a `uniqueBy`.
+    /// Returns whether any of its operations has a `uniqueBy` or a `providerId`.
     pub fn has_unique_values(&self) -> bool {
         !self.unique_operations().is_empty()
     }
@@ -99,7 +99,7 @@ impl Connection {
             &|old| new.is_renamed_from(old),
             &|old| is_own(old) && old.name == new.name,
             &|old| is_gone(old) && has_same_target(old),
-            &|old| is_gone(old) && has_same_values(old),
+            &|old| is_gone(old) && has_same_values(old) && old.settings.unique_by.is_some(),
             &|old| {
                 let is_moved = !is_own(old) && self.has_same_account(old.connection);
                 is_moved && has_same_target(old) && has_same_values(old)
@@ -110,14 +110,34 @@ impl Connection {
             .find_map(|sign| earlier.iter().find(|old| sign(old)))
     }
 
-    /// Returns whether both connections reach one system with the same credentials.
+    /// Returns whether both connections reach one system with the same credentials. A header that
+    /// only one of them sends, such as an API version, makes no difference unless it holds a secret.
     fn has_same_account(&self, other: &Self) -> bool {
-        (&self.url, &self.headers, &self.oauth) == (&other.url, &other.headers, &other.oauth)
+        let agrees_with = |one: &Self, other: &Self| {
+            one.headers.iter().all(|(name, value)| {
+                let mut headers = other.headers.iter();
+                match headers.find(|(key, _)| key.eq_ignore_ascii_case(name)) {
+                    Some((_, theirs)) => theirs == value,
+                    None => secrets::names_in(value).is_ok_and(|names| names.is_empty()),
+                }
+            })
+        };
+        let has_same_url = self.url.trim_end_matches('/') == other.url.trim_end_matches('/');
+        has_same_url && self.oauth == other.oauth && agrees_with(self, other) && agrees_with(other, self)
+    }
+
+    /// Returns the names under which the ids of an operation's writes are kept. New ones are kept
+    /// under the first, which is that of the connection that the operation began on.
+    pub fn id_scopes<'a>(&'a self, operation: &'a Operation) -> Vec<&'a str> {
+        let first_name = operation.renamed_from.as_ref().and_then(|name| name.split_once('.'));
+        let mut scopes = vec![first_name.map_or(self.name.as_str(), |(connection, _)| connection), &self.name];
+        scopes.dedup();
+        scopes
     }
 
     fn unique_operations(&self) -> Vec<StoredOperation<'_>> {
         let mut operations = self.stored_operations();
-        operations.retain(|operation| operation.settings.unique_by.is_some());
+        operations.retain(|operation| operation.settings.unique_by.is_some() || operation.settings.provider_id.is_some());
         operations
     }
 

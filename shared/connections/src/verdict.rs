@@ -1,6 +1,8 @@
 //! Asks an operation's predicates about an answer. A write's own reply, a webhook's object, a
 //! lookup's match and a person's result are all judged here.
 
+use std::collections::BTreeSet;
+
 use remit_authority::Formula;
 use remit_base::text::quote;
 use remit_base::{Error, Result, limits};
@@ -113,15 +115,16 @@ impl Connection {
         }
     }
 
-    /// Returns each id that one of the connection's operations reads in a webhook's object.
-    pub fn provider_ids_in(&self, object: &Value) -> Vec<String> {
+    /// Returns each id that one of the connection's operations reads in a webhook's object, with
+    /// each scope that it may be kept under.
+    pub fn provider_ids_in(&self, object: &Value) -> BTreeSet<(&str, String)> {
         let names = self.operations.names().into_iter();
-        let operations = names.filter_map(|name| self.operations.get(name));
-        let mut ids: Vec<String> = operations
-            .filter_map(|operation| operation.provider_id_in(object))
-            .collect();
-        ids.sort();
-        ids.dedup();
+        let mut ids = BTreeSet::new();
+        for operation in names.filter_map(|name| self.operations.get(name)) {
+            if let Some(id) = operation.provider_id_in(object) {
+                ids.extend(self.id_scopes(operation).into_iter().map(|scope| (scope, id.clone())));
+            }
+        }
         ids
     }
 }

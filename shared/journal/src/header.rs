@@ -135,6 +135,12 @@ impl TreeHeader {
         self.start.as_ref()?.rerun.as_ref()
     }
 
+    /// Returns the agent that the caller's token names. For a rerun, it is that of the first run.
+    pub fn agent(&self) -> Option<&str> {
+        let first_runs = self.rerun().and_then(|rerun| rerun.agent.as_deref());
+        first_runs.or(self.credential.agent())
+    }
+
     /// Returns the subject whose rerun led to this work, if one did.
     pub fn rerunner(&self) -> Option<&String> {
         let start = self.start.as_ref()?;
@@ -295,6 +301,8 @@ pub struct Rerun {
     pub by: String,
     /// The subject who had asked for the first run. Release 0.1.0 did not record them.
     pub requester: Option<String>,
+    /// The agent that had held their token.
+    pub agent: Option<String>,
     /// Whether it makes every write anew, also those that earlier runs have made.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub repeats_writes: bool,

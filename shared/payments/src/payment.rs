@@ -162,14 +162,15 @@ impl Payment {
         }
     }
 
-    /// Returns when the payment first failed, if it was made and has failed since.
+    /// Returns when the payment first failed, if it was made and then failed. It may have turned
+    /// out to be made since.
     pub fn came_back_at(&self) -> Option<Time> {
         let mut since_made = self
             .history
             .iter()
             .skip_while(|change| !change.status.is_made());
         let failure = since_made.find(|change| change.status == PaymentStatus::Failed)?;
-        (self.status == PaymentStatus::Failed).then_some(failure.at)
+        Some(failure.at)
     }
 
     /// Returns whether this is a later try at a payment that has failed, given that the provider has

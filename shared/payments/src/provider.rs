@@ -50,7 +50,7 @@ fn answer_key(digest: &str, event: Uuid) -> Key {
 }
 
 impl ProviderId {
-    /// Identifies an object at the provider behind a connection.
+    /// Identifies an object at a provider. `connection` is the first name of the connection to it.
     pub fn new(key: &DeploymentKey, connection: &str, value: String) -> Self {
         let digest = key.digest(&json!(["provider", connection, value]));
         Self { value, digest }

@@ -32,12 +32,16 @@ impl PaymentFilter {
         let accepts = |wanted: &Option<String>, found: &String| {
             wanted.as_ref().is_none_or(|wanted| wanted == found)
         };
-        let references = &payment.details.references;
+        let is_within = |wanted: &String| {
+    let rest = payment.resource.strip_prefix(wanted);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+};
+let references = &payment.details.references;
         let root = payment.execution.root();
         !payment.details.is_unlisted
             && self.status.is_none_or(|status| status == payment.status)
             && accepts(&self.subject, &payment.subject)
-            && accepts(&self.resource, &payment.resource)
+            && self.resource.as_ref().is_none_or(is_within)
             && (self.reference.iter()).all(|value| references.contains(value))
             && self.execution.is_none_or(|id| id.root() == root)
             && self.from.is_none_or(|from| payment.at >= from)

@@ -26,7 +26,7 @@ impl Runner {
             action.is_some_and(|action| action.definition.kind() == Kind::Agent)
         };
         let own_agent = slot.stack.iter().rev().find(is_agent);
-        let named = self.journal.header().credential.agent();
+        let named = self.journal.header().agent();
         details.agent = named.map(str::to_owned).or(own_agent.cloned());
         details
     }

@@ -7,8 +7,7 @@ use remit_authority::{Access, resource};
 use remit_base::{Code, Error, Result};
 use remit_journal::{
     Bearing, Execution, ExecutionId, Payload, Precedent, Rerun, ReviewStatus, StartedWork, Step,
-    StepReference, WriteIdentity,
-};
+    StepReference, WriteIdentity, reference_values, };
 use serde_json::Value;
 
 use crate::commit::start_result;
@@ -63,10 +62,24 @@ impl Runner {
         }
         let comparing = async {
             let precedence = self.compare(slot, request, rerun).await?;
-            self.compare_with_models_call(slot, request, precedence)
-                .await
+            let precedence = self.compare_with_models_call(slot, request, precedence).await?;
+self.compare_with_later_payments(slot, request, precedence).await
         };
         self.time_limit().run(comparing).await
+    }
+
+    /// Someone may have made the same payment by a new request since the first run.
+    async fn compare_with_later_payments(&self, slot: &Slot, request: &mut StepRequest, precedence: Precedence) -> Result<Precedence> {
+        let (Precedence::New, Ok(Plan::Dispatch(_)), Some(details), Some(history)) = (&precedence, &request.plan, &request.payment, &self.history) else {
+            return Ok(precedence);
+        };
+        let references = reference_values(&request.references, &request.access.document["input"], None);
+        let details = self.attribute(slot, details.clone(), references);
+        let finding = self.services.journals.same_payment_since(history, &request.access.resource, &details);
+        Ok(match finding.await? {
+            Some(other) => self.differ(slot, request, other),
+            None => precedence,
+        })
     }
 
     /// A model may have made one of the rerun's nested calls by itself since the first run.
@@ -269,7 +282,8 @@ impl Runner {
 /// undone, since those no longer stand.
 ///
 /// If it makes an undone write again, then it is not any other write of that run either. Only a
-/// later run can have paid in its place, and not by trying again at some other undone write.
+/// later run can have paid in its place, and not by trying again at some other undone write. A try
+/// at the same write that still stands is always kept.
 fn leave_out_undone(unmatched: &mut Vec<&Precedent>, new: &WriteIdentity) {
     let undone: Vec<&Precedent> = unmatched
         .extract_if(.., |precedent| precedent.bearing == Bearing::Undone)
@@ -286,7 +300,8 @@ fn leave_out_undone(unmatched: &mut Vec<&Precedent>, new: &WriteIdentity) {
         let is_of_a_later_run = other.reference.0.root() != remade.reference.0.root()
             && other.step.at >= remade.step.at;
         let is_another_try = other.identity.as_ref().and_then(undone_try_at).is_some();
-        other.bearing != Bearing::SameWork || (is_of_a_later_run && !is_another_try)
+        let is_the_same = other.identity.as_ref().is_some_and(|other| other.is_same(new));
+other.bearing != Bearing::SameWork || is_the_same || (is_of_a_later_run && !is_another_try)
     });
 }
 

@@ -68,7 +68,7 @@ impl Engine {
             "a webhook was taken"
         );
         if is_new {
-            Box::pin(self.follow_up(&event, host_deadline)).await;
+            Box::pin(self.apply_and_wake(&event, host_deadline)).await;
         }
         Ok(WebhookReceipt {
             event_id: event.id,
@@ -94,8 +94,7 @@ impl Engine {
             let values = connection.provider_ids_in(&object);
             let what = "providers' ids in one webhook's object";
             limits::check_count(what, values.len(), limits::IDS_PER_WEBHOOK)?;
-            for value in values {
-                let provider_id = ProviderId::new(&key, &connection.name, value);
+            for (scope, value) in values { let provider_id = ProviderId::new(&key, scope, value);
                 answers.push(provider_id.keep(KeptAnswer {
                     event: id,
                     received: event.time,
@@ -111,7 +110,7 @@ impl Engine {
 
     /// Brings an event's payments up to date, and wakes a worker for its triggers. Neither has to
     /// succeed, because the event is on the list of due work.
-    async fn follow_up(&self, event: &Event, host_deadline: Option<Time>) {
+    async fn apply_and_wake(&self, event: &Event, host_deadline: Option<Time>) {
         let time_left = || {
             let until = |deadline| self.storage().clock.until(deadline - HOST_MARGIN);
             host_deadline.map_or(FOLLOW_UP_TIME, |deadline| {

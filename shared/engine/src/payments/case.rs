@@ -148,15 +148,8 @@ impl Engine {
             .pinned_version::<Connection>(name, step.dispatch()?.version)
             .await?;
         let sender = sender.ok_or_else(missing)?;
-        let latest = registry.definition_to_use::<Connection>(name).await?;
-        let successor = latest.and_then(|latest| {
-            let operation = latest
-                .definition
-                .successor_of(&sender.definition, operation)?
-                .clone();
-            Some((latest, operation))
-        });
-        let is_usable = successor
+        let successor = self.successor(&sender.definition, operation).await?;
+let is_usable = successor
             .as_ref()
             .is_some_and(|(latest, _)| latest.state == State::Active);
         let original = sender.definition.operations.get(operation).cloned();
@@ -170,4 +163,23 @@ impl Engine {
             is_usable,
         })
     }
+
+/// Finds what an operation is now: on its own connection, or else on one that it has moved to.
+async fn successor(&self, sender: &Connection, name: &str) -> Result<Option<(Arc<Version<Connection>>, Operation)>> {
+    let registry = &self.storage().registry;
+    let latest = registry.definition_to_use::<Connection>(&sender.name).await?;
+    let own = latest.and_then(|latest| {
+        let operation = latest.definition.successor_of(sender, name)?.clone();
+        Some((latest, operation))
+    });
+    if own.as_ref().is_some_and(|(latest, _)| !latest.is_deleted()) {
+        return Ok(own);
+    }
+    let mut connections = registry.all_to_check::<Connection>().await?.into_iter().filter(|other| !other.is_deleted());
+    let moved = connections.find_map(|other| {
+        let operation = other.definition.moved_from(sender, name)?.clone();
+        Some((other, operation))
+    });
+    Ok(moved.or(own))
+}
 }

@@ -1,13 +1,19 @@
 //! What a person can ask for about a payment that has been sent: a lookup now, or a correction.
 
+use std::time::Duration;
+
 use remit_authority::{Operation, Review, resource};
 use remit_base::{Code, Error, Result, limits};
+use remit_journal::Approval;
 use remit_masking::mask_card_numbers;
 use remit_payments::{Lookup, Payment, PaymentId, PaymentStatus};
 
 use super::case::Case;
 use super::follow::payment_is_busy;
 use crate::{Caller, Engine, ReviewDecision, Viewer};
+
+/// How long a person waits for the lookup that comes before their decision.
+const LAST_LOOKUP_TIME: Duration = Duration::from_secs(5);
 
 impl Engine {
     /// Looks a payment up at its provider now, and returns what that found.
@@ -22,13 +28,14 @@ impl Engine {
             .await?
             .ok_or_else(|| no_sent_payment(id))?;
         if case.write.lookup().is_none() {
-            let message = format!(
-                "{} has no `lookup`, or its connection is not active",
-                case.payment.resource
-            );
-            return Err(Error::new(Code::InvalidRequest, message));
-        }
-        let is_being_sent = case.payment.is_open && case.step.dispatch()?.until > self.now();
+            let resource = &case.payment.resource;
+let error = match case.write.operation.lookup {
+    Some(_) => Error::new(Code::InvalidRequest, format!("{resource} is no longer an operation of an active connection")),
+    None => Error::new(Code::InvalidRequest, format!("{resource} has no `lookup`")).hint("Add one to the operation, apply it, and try again."),
+};
+return Err(error);
+}
+let is_being_sent = case.payment.is_open && case.step.dispatch()?.until > self.now();
         if is_being_sent || (case.payment.is_open && case.step.reconciliation.is_none()) {
             return Err(
                 Error::new(Code::Unsettled, "the payment is still being sent")
@@ -49,6 +56,18 @@ impl Engine {
             .ok_or_else(payment_is_busy)?;
         let stored = self.storage().payments.stored(id).await?;
         Ok((stored.ok_or_else(|| no_sent_payment(id))?.payment, lookup))
+    }
+
+    /// Looks once more for an unknown write that a person is about to declare not made. If that
+    /// finds it, their decision comes too late. A lookup that fails stands in nobody's way.
+    pub(crate) async fn look_before_giving_up(&self, approval: &Approval, subject: &str) -> Result<()> {
+        let id = PaymentId::of(approval.execution, approval.step);
+        let Some(case) = self.case(id).await? else { return Ok(()); };
+        let is_ready = case.step.pending_review() == Some(approval.review.id) && case.step.dispatch()?.until <= self.now();
+        if is_ready {
+            drop(tokio::time::timeout(LAST_LOOKUP_TIME, self.look_up(case, Some(subject))).await);
+        }
+        Ok(())
     }
 
     /// Records what a person has learned about a payment that nobody was asked about, such as a

@@ -24,9 +24,9 @@ use crate::{
 pub struct History {
     pub precedents: Vec<Precedent>,
     /// The roots of the call trees that it was gathered from.
-    roots: HashSet<ExecutionId>,
-    /// When the first run began.
-    began: Time,
+    pub(super) roots: HashSet<ExecutionId>,
+/// When the first run began.
+pub(super) began: Time,
 }
 
 /// A write or a start that an earlier run has made.

@@ -53,7 +53,10 @@ impl Engine {
             let subject = &caller.credential.subject;
             return Box::pin(self.reconcile_late(approval, subject, &decision, note)).await;
         }
-        let signed = SignedDecision {
+        if matches!(decision, ReviewDecision::NotApplied) {
+    Box::pin(self.look_before_giving_up(&approval, &caller.credential.subject)).await?;
+}
+let signed = SignedDecision {
             decision,
             note,
             by: &caller.credential,
