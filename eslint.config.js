@@ -4,4 +4,5 @@ export default [
   { ignores: ["target", ".ci/tools"] },
   js.configs.recommended,
   { files: ["examples/**"], languageOptions: { globals: { console: "readonly" } } },
+  { files: ["examples/marketplace/stand-in/**"], languageOptions: { globals: { fetch: "readonly" } } },
 ];

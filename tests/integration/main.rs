@@ -38,6 +38,7 @@ mod ledger;
 mod lineage;
 mod local_server;
 mod lookups;
+mod marketplace;
 mod mcp_protocol;
 mod mcp_record;
 mod mcp_tasks;
