@@ -275,3 +275,22 @@ async fn a_posting_that_an_overlapping_run_made_is_voided_too() {
     remit.tick(PAST_THE_LEASE).await;
     market.assert_books(1, 0).await;
 }
+
+#[tokio::test]
+async fn a_payout_that_fails_between_a_cancellation_and_the_posting_of_its_rerun_is_voided() {
+    let market = Marketplace::with_sellers(1).await;
+    let remit = market.remit();
+    let run = market.start_run().await;
+    market.crash_before_posting(&run[0]).await;
+    let payout = remit.ids("pay-seller").await.pop().unwrap();
+    remit.command(&format!("cancel {payout}")).await.text();
+    remit.tick(PAST_THE_LEASE).await;
+    remit.command("pause --reason audit").await.text();
+    remit.rerun(&payout).await;
+
+    market.bounce("po_1").await;
+    remit.command("resume").await.text();
+    remit.tick(60).await;
+    let standing = market.psp.books().standing_payouts().count();
+    market.assert_books(1 + standing, standing).await;
+}
