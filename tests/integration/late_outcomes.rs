@@ -598,6 +598,9 @@ async fn a_rerun_asks_a_person_if_a_new_request_has_made_the_failed_payout_since
     remit.pay("ann").await.output();
 
     let rerun = remit.rerun(first.id()).await;
-    assert_eq!(remit.state(&rerun).await, "AWAITING_APPROVAL approval_required");
+    assert_eq!(
+        remit.state(&rerun).await,
+        "AWAITING_APPROVAL approval_required"
+    );
     assert_eq!(provider.payouts().len(), 2);
 }

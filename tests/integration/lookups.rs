@@ -329,7 +329,9 @@ async fn saying_that_a_write_was_not_made_is_refused_if_a_lookup_then_finds_it()
     provider.will(Paying::HangsUpAfter("paid"));
     let unknown = remit.pay("ann").await;
 
-    let decided = remit.decide(&remit.admin, "not applied", unknown.id()).await;
+    let decided = remit
+        .decide(&remit.admin, "not applied", unknown.id())
+        .await;
     assert_eq!(decided.code(), "already_decided");
     assert_eq!(remit.payout_statuses().await, "SETTLED");
 }
@@ -340,9 +342,14 @@ async fn payments_and_their_ids_follow_a_renamed_connection() {
     for to in ["ann", "bob"] {
         remit.pay(to).await.output();
     }
-    let renamed = provider.definitions(["headers: {X-Api-Version: '2'},", &format!("{FOLLOWED}{LOOKUP}")]);
+    let renamed = provider.definitions([
+        "headers: {X-Api-Version: '2'},",
+        &format!("{FOLLOWED}{LOOKUP}"),
+    ]);
     remit.define(&renamed.replace("psp", "acme")).await;
-    remit.ask(r#"mutation { deleteConnection(name: "psp") { version } }"#).await;
+    remit
+        .ask(r#"mutation { deleteConnection(name: "psp") { version } }"#)
+        .await;
 
     let event = json!({"id": "evt_1", "type": "payout", "data": {"object": {"id": "po_1", "status": "paid"}}});
     assert_eq!(remit.webhook("acme", event).await.status, 200);
@@ -353,5 +360,8 @@ async fn payments_and_their_ids_follow_a_renamed_connection() {
     first_lookup(&remit).await;
 
     assert_eq!(remit.payout_statuses().await, "SETTLED FAILED");
-    assert_eq!(remit.state(unknown.id()).await, "AWAITING_RECONCILIATION outcome_unknown");
+    assert_eq!(
+        remit.state(unknown.id()).await,
+        "AWAITING_RECONCILIATION outcome_unknown"
+    );
 }

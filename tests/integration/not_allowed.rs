@@ -370,13 +370,16 @@ async fn a_caller_with_no_rights_gets_nothing_from_any_field() {
     let queued = format!("{:?}", remit.queued("balance", json!({})).await);
     let refund = format!("{:?}", remit.ids("refund").await[0]);
     let upstream = Upstream::start().await;
-    let lookup = r#"providerId: output.id, lookup: {operation: look, input: "{'id': 1}", matches: "[]"},"#;
-remit.define(&upstream.definitions(["", lookup])).await;
-remit.run("pay", json!({"amount": 9})).await.output();
-let payment = remit.ask("{ payments(first: 1) { nodes { paymentId } } }").await;
-let payment = payment["payments"]["nodes"][0]["paymentId"].to_string();
-upstream.always(Act::Drop);
-let flagged = remit
+    let lookup =
+        r#"providerId: output.id, lookup: {operation: look, input: "{'id': 1}", matches: "[]"},"#;
+    remit.define(&upstream.definitions(["", lookup])).await;
+    remit.run("pay", json!({"amount": 9})).await.output();
+    let payment = remit
+        .ask("{ payments(first: 1) { nodes { paymentId } } }")
+        .await;
+    let payment = payment["payments"]["nodes"][0]["paymentId"].to_string();
+    upstream.always(Act::Drop);
+    let flagged = remit
         .user(
             "flagged",
             &format!("{ALL}, {{effect: REQUIRE_APPROVAL, actions: [INSERT], resources: ['*']}}"),
@@ -423,7 +426,8 @@ let flagged = remit
             .replace("$ID", &format!("{execution:?}"))
             .replace("$TOKEN", &token.to_string())
             .replace("$QUEUED", &queued)
-            .replace("$REFUND", &refund).replace("$PAYMENT", &payment)
+            .replace("$REFUND", &refund)
+            .replace("$PAYMENT", &payment)
             .replace("$SESSION", &session)
             .replace("$MEMORY", &model.told()[0]["result"]["id"].to_string());
         let owner = field.split('.').next().unwrap();

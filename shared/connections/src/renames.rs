@@ -123,21 +123,32 @@ impl Connection {
             })
         };
         let has_same_url = self.url.trim_end_matches('/') == other.url.trim_end_matches('/');
-        has_same_url && self.oauth == other.oauth && agrees_with(self, other) && agrees_with(other, self)
+        has_same_url
+            && self.oauth == other.oauth
+            && agrees_with(self, other)
+            && agrees_with(other, self)
     }
 
     /// Returns the names under which the ids of an operation's writes are kept. New ones are kept
     /// under the first, which is that of the connection that the operation began on.
     pub fn id_scopes<'a>(&'a self, operation: &'a Operation) -> Vec<&'a str> {
-        let first_name = operation.renamed_from.as_ref().and_then(|name| name.split_once('.'));
-        let mut scopes = vec![first_name.map_or(self.name.as_str(), |(connection, _)| connection), &self.name];
+        let first_name = operation
+            .renamed_from
+            .as_ref()
+            .and_then(|name| name.split_once('.'));
+        let mut scopes = vec![
+            first_name.map_or(self.name.as_str(), |(connection, _)| connection),
+            &self.name,
+        ];
         scopes.dedup();
         scopes
     }
 
     fn unique_operations(&self) -> Vec<StoredOperation<'_>> {
         let mut operations = self.stored_operations();
-        operations.retain(|operation| operation.settings.unique_by.is_some() || operation.settings.provider_id.is_some());
+        operations.retain(|operation| {
+            operation.settings.unique_by.is_some() || operation.settings.provider_id.is_some()
+        });
         operations
     }
 

@@ -9,21 +9,32 @@ impl Connection {
     pub fn successor_of(&self, earlier: &Self, name: &str) -> Option<&Operation> {
         let operations = &self.operations;
         let names = operations.names();
-let named = operations.get(name).or_else(|| self.moved_from(earlier, name));
-named.or_else(|| {
+        let named = operations
+            .get(name)
+            .or_else(|| self.moved_from(earlier, name));
+        named.or_else(|| {
             let target = earlier.operations.target_of(name)?;
             let has_target = |name: &&&str| operations.target_of(name).as_ref() == Some(&target);
             match names.iter().filter(has_target).collect::<Vec<_>>()[..] {
                 [only] => operations.get(only),
-                _ => None, } }) }
+                _ => None,
+            }
+        })
+    }
 
-/// Returns the operation whose `renamedFrom` leads back to an operation of `earlier`.
-pub fn moved_from(&self, earlier: &Self, name: &str) -> Option<&Operation> {
-    let first_name = earlier.operations.get(name)?.renamed_from.clone();
-    let names = [Some(format!("{}.{name}", earlier.name)), first_name];
-    let mut operations = self.operations.names().into_iter().filter_map(|name| self.operations.get(name));
-    operations.find(|operation| operation.renamed_from.is_some() && names.contains(&operation.renamed_from))
-}
+    /// Returns the operation whose `renamedFrom` leads back to an operation of `earlier`.
+    pub fn moved_from(&self, earlier: &Self, name: &str) -> Option<&Operation> {
+        let first_name = earlier.operations.get(name)?.renamed_from.clone();
+        let names = [Some(format!("{}.{name}", earlier.name)), first_name];
+        let mut operations = self
+            .operations
+            .names()
+            .into_iter()
+            .filter_map(|name| self.operations.get(name));
+        operations.find(|operation| {
+            operation.renamed_from.is_some() && names.contains(&operation.renamed_from)
+        })
+    }
 }
 
 impl Operations {

@@ -122,7 +122,11 @@ impl Connection {
         let mut ids = BTreeSet::new();
         for operation in names.filter_map(|name| self.operations.get(name)) {
             if let Some(id) = operation.provider_id_in(object) {
-                ids.extend(self.id_scopes(operation).into_iter().map(|scope| (scope, id.clone())));
+                ids.extend(
+                    self.id_scopes(operation)
+                        .into_iter()
+                        .map(|scope| (scope, id.clone())),
+                );
             }
         }
         ids

@@ -1,5 +1,8 @@
 //! Finds the postings that go with an outside payment, so that a trigger can reverse them.
 
+use std::collections::BTreeSet;
+
+use futures::future::try_join_all;
 use remit_authority::resource;
 use remit_base::Result;
 use remit_payments::Payment;
@@ -7,29 +10,33 @@ use remit_payments::Payment;
 use crate::{Execution, Journals, ROOT, Step};
 
 impl Journals {
-    /// Returns the ids of the transactions that were posted along with a payment, by its own run or
-    /// by a rerun that was given its result. Returns `None` while any of those runs is unfinished.
+    /// Returns the ids of the transactions that were posted along with a payment, by its own run or by
+    /// any that was given its result. Returns `None` while any of those runs is unfinished.
     pub async fn postings_of(&self, payment: &Payment) -> Result<Option<Vec<String>>> {
-        let family = self.logged_family(payment.execution).await?;
+        let (family, repeaters) = futures::try_join!(
+            self.logged_family(payment.execution),
+            self.payments.repeaters(payment.id)
+        )?;
+        let mut payers =
+            try_join_all(repeaters.into_iter().map(|id| self.marked_execution(id))).await?;
         let own = (payment.execution, payment.step);
-        let mut ids = Vec::new();
         for root in family.roots() {
-            for (reference, step) in root.steps_within() {
-                if reference != own && step.precedent != Some(own) {
-                    continue;
-                }
-                if !root.status().is_final() {
-                    return Ok(None);
-                }
-                let payer = Execution::latest(&root.tree, reference.0.frame());
-                ids.extend(
-                    payer
-                        .into_iter()
-                        .flat_map(|payer| payer.postings_with(payment)),
-                );
-            }
+            let steps = root.steps_within().into_iter();
+            let uses =
+                steps.filter(|(reference, step)| *reference == own || step.precedent == Some(own));
+            payers
+                .extend(uses.filter_map(|((id, _), _)| Execution::latest(&root.tree, id.frame())));
         }
-        Ok(Some(ids))
+        if payers
+            .iter()
+            .any(|payer| payer.tree.nodes[ROOT].end().is_none())
+        {
+            return Ok(None);
+        }
+        let ids = payers
+            .into_iter()
+            .flat_map(|payer| payer.postings_with(payment));
+        Ok(Some(BTreeSet::from_iter(ids).into_iter().collect()))
     }
 }
 
@@ -59,7 +66,6 @@ impl Execution {
             let provider_id = payment.details.provider_id.as_ref();
             ids.retain(|id| provider_id.is_some_and(|provider_id| names(id, &provider_id.value)));
         }
-        ids.sort();
         ids
     }
 

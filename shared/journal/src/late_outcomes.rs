@@ -54,10 +54,9 @@ impl Journals {
         };
         let mut being_reversed = HashSet::new();
         if payments.iter().any(is_standing_posting) {
-            for payment in payments
-                .iter()
-                .filter(|payment| payment.status == PaymentStatus::Failed && payment.came_back_at().is_some())
-            {
+            for payment in payments.iter().filter(|payment| {
+                payment.status == PaymentStatus::Failed && payment.came_back_at().is_some()
+            }) {
                 if self.has_unfinished_triggers(payment).await? {
                     being_reversed.insert(payment.id);
                 }

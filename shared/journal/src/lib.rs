@@ -45,8 +45,8 @@ use remit_payments::Payments;
 pub use remit_repository::{ExecutionId, Frame};
 use remit_store::Store;
 pub use repeats::{
-    CheckedCall, EarlierRequest, ModelCall, RecordedKey, RepeatCheck, RequestIdentity, UniqueValue,
-    Wait, hold_unique_value_again, release_unique_value,
+    CheckedCall, EarlierRequest, EarlierWrite, ModelCall, RecordedKey, RepeatCheck,
+    RequestIdentity, UniqueValue, Wait, hold_unique_value_again, release_unique_value,
 };
 pub use reruns::{Bearing, Family, History, Precedent, StartedWork, WriteIdentity};
 pub use search::Filter;

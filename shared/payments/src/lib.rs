@@ -10,6 +10,7 @@
 //! | `follow_up.rs` | What remains to be done about a payment, and when |
 //! | `later.rs` | What a later answer means for a payment |
 //! | `provider.rs` | Finding a payment by its provider's id, and keeping webhooks' answers |
+//! | `repeaters.rs` | The executions that were given a payment's result |
 //! | `lookups.rs` | The record of Remit's own searches at a provider |
 //! | `store.rs`, `lists.rs` | Reading, writing and listing payments |
 //! | `search.rs` | Finding the payments that match a filter |
@@ -24,6 +25,7 @@ mod lookups;
 mod migration;
 mod payment;
 mod provider;
+mod repeaters;
 mod search;
 mod store;
 mod totals;

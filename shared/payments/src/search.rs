@@ -33,10 +33,10 @@ impl PaymentFilter {
             wanted.as_ref().is_none_or(|wanted| wanted == found)
         };
         let is_within = |wanted: &String| {
-    let rest = payment.resource.strip_prefix(wanted);
-    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-};
-let references = &payment.details.references;
+            let rest = payment.resource.strip_prefix(wanted);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        let references = &payment.details.references;
         let root = payment.execution.root();
         !payment.details.is_unlisted
             && self.status.is_none_or(|status| status == payment.status)

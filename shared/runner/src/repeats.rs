@@ -29,10 +29,18 @@ impl Runner {
                     && let Some(unique) = &plan.unique_value =>
             {
                 let looking = unique.earlier_result(&self.services.journals);
-                self.time_limit()
+                let earlier = self
+                    .time_limit()
                     .run(looking)
                     .await
-                    .map_err(Setback::by_cause)?
+                    .map_err(Setback::by_cause)?;
+                if let Some(payment) = earlier
+                    .as_ref()
+                    .and_then(|earlier| earlier.followed_payment)
+                {
+                    self.journal.note_repeat_of(payment, step.slot.frame())?;
+                }
+                earlier.map(|earlier| earlier.result)
             }
             Plan::Invoke(invoke) => {
                 self.refuse_models_repeat(step, invoke).await?;

@@ -7,7 +7,8 @@ use remit_authority::{Access, resource};
 use remit_base::{Code, Error, Result};
 use remit_journal::{
     Bearing, Execution, ExecutionId, Payload, Precedent, Rerun, ReviewStatus, StartedWork, Step,
-    StepReference, WriteIdentity, reference_values, };
+    StepReference, WriteIdentity, reference_values,
+};
 use serde_json::Value;
 
 use crate::commit::start_result;
@@ -62,20 +63,34 @@ impl Runner {
         }
         let comparing = async {
             let precedence = self.compare(slot, request, rerun).await?;
-            let precedence = self.compare_with_models_call(slot, request, precedence).await?;
-self.compare_with_later_payments(slot, request, precedence).await
+            let precedence = self
+                .compare_with_models_call(slot, request, precedence)
+                .await?;
+            self.compare_with_later_payments(slot, request, precedence)
+                .await
         };
         self.time_limit().run(comparing).await
     }
 
     /// Someone may have made the same payment by a new request since the first run.
-    async fn compare_with_later_payments(&self, slot: &Slot, request: &mut StepRequest, precedence: Precedence) -> Result<Precedence> {
-        let (Precedence::New, Ok(Plan::Dispatch(_)), Some(details), Some(history)) = (&precedence, &request.plan, &request.payment, &self.history) else {
+    async fn compare_with_later_payments(
+        &self,
+        slot: &Slot,
+        request: &mut StepRequest,
+        precedence: Precedence,
+    ) -> Result<Precedence> {
+        let (Precedence::New, Ok(Plan::Dispatch(_)), Some(details), Some(history)) =
+            (&precedence, &request.plan, &request.payment, &self.history)
+        else {
             return Ok(precedence);
         };
-        let references = reference_values(&request.references, &request.access.document["input"], None);
+        let references =
+            reference_values(&request.references, &request.access.document["input"], None);
         let details = self.attribute(slot, details.clone(), references);
-        let finding = self.services.journals.same_payment_since(history, &request.access.resource, &details);
+        let finding =
+            self.services
+                .journals
+                .same_payment_since(history, &request.access.resource, &details);
         Ok(match finding.await? {
             Some(other) => self.differ(slot, request, other),
             None => precedence,
@@ -300,8 +315,11 @@ fn leave_out_undone(unmatched: &mut Vec<&Precedent>, new: &WriteIdentity) {
         let is_of_a_later_run = other.reference.0.root() != remade.reference.0.root()
             && other.step.at >= remade.step.at;
         let is_another_try = other.identity.as_ref().and_then(undone_try_at).is_some();
-        let is_the_same = other.identity.as_ref().is_some_and(|other| other.is_same(new));
-other.bearing != Bearing::SameWork || is_the_same || (is_of_a_later_run && !is_another_try)
+        let is_the_same = other
+            .identity
+            .as_ref()
+            .is_some_and(|other| other.is_same(new));
+        other.bearing != Bearing::SameWork || is_the_same || (is_of_a_later_run && !is_another_try)
     });
 }
 

@@ -111,3 +111,23 @@ async fn a_rerun_is_refused_until_the_failures_triggers_have_ended() {
     assert_eq!(remit.payout_statuses().await, "FAILED PENDING");
     assert_eq!(remit.balance("alice").await, "10.00");
 }
+
+#[tokio::test]
+async fn the_event_waits_for_a_new_call_that_was_given_the_payout_and_names_its_posting() {
+    let paying = "await remit.external('psp.pay', {to: 'ann', amount: 10});";
+    let (remit, provider) = with_job(&format!("{paying} await post({{}})")).await;
+    remit
+        .define(&provider.definitions(["", &format!("{FOLLOWED}{UNIQUE}")]))
+        .await;
+    remit.pay("ann").await.output();
+    remit.command("pause --reason Drill").await.text();
+    remit.run("job", json!({})).await;
+    remit.report_payout("po_1", "failed", None).await;
+    assert!(remit.states("reverse").await.is_empty());
+
+    remit.command("resume").await.text();
+    remit.work().await;
+    assert_eq!(remit.balance("alice").await, "10.00");
+    remit.tick(60).await;
+    assert_eq!(remit.balance("alice").await, "0.00");
+}

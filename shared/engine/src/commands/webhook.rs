@@ -94,7 +94,8 @@ impl Engine {
             let values = connection.provider_ids_in(&object);
             let what = "providers' ids in one webhook's object";
             limits::check_count(what, values.len(), limits::IDS_PER_WEBHOOK)?;
-            for (scope, value) in values { let provider_id = ProviderId::new(&key, scope, value);
+            for (scope, value) in values {
+                let provider_id = ProviderId::new(&key, scope, value);
                 answers.push(provider_id.keep(KeptAnswer {
                     event: id,
                     received: event.time,

@@ -166,7 +166,9 @@ async fn connect(
                 Reply::Unclear(error) => DispatchReply::Unclear(error),
             };
             let scope = request.connection.definition.id_scopes(&request.operation)[0];
-let provider_id = key.zip(id).map(|(key, id)| ProviderId::new(&key, scope, id));
+            let provider_id = key
+                .zip(id)
+                .map(|(key, id)| ProviderId::new(&key, scope, id));
             Sent { reply, provider_id }
         };
         sending.boxed()

@@ -13,9 +13,10 @@ use serde_json::Value;
 
 use crate::Engine;
 
-/// How often a worker checks whether an outcome can be announced yet. The end of its execution wakes
-/// one anyway, so this mostly covers a lost message.
-const ANNOUNCEMENT_CHECK: Duration = Duration::from_secs(10 * 60);
+/// The shortest and the longest wait between two checks of whether an outcome can be announced yet.
+/// The end of the payment's own execution wakes a worker anyway.
+const SHORTEST_CHECK: Duration = Duration::from_secs(2);
+const LONGEST_CHECK: Duration = Duration::from_secs(10 * 60);
 
 /// An outside write, with the definition that judges answers to it.
 #[derive(Clone)]
@@ -85,7 +86,9 @@ impl Case {
         }
         let check = self.payment.unannounced_outcome().map(|_| {
             let planned = self.before.follow_up.due.filter(|due| *due > now);
-            planned.unwrap_or(now + ANNOUNCEMENT_CHECK)
+            let changed = self.payment.history.last().map_or(now, |change| change.at);
+            let waited = (now - changed).to_std().unwrap_or_default();
+            planned.unwrap_or(now + (waited / 4).clamp(SHORTEST_CHECK, LONGEST_CHECK))
         });
         self.next_lookup().into_iter().chain(check).min()
     }
@@ -149,7 +152,7 @@ impl Engine {
             .await?;
         let sender = sender.ok_or_else(missing)?;
         let successor = self.successor(&sender.definition, operation).await?;
-let is_usable = successor
+        let is_usable = successor
             .as_ref()
             .is_some_and(|(latest, _)| latest.state == State::Active);
         let original = sender.definition.operations.get(operation).cloned();
@@ -164,22 +167,32 @@ let is_usable = successor
         })
     }
 
-/// Finds what an operation is now: on its own connection, or else on one that it has moved to.
-async fn successor(&self, sender: &Connection, name: &str) -> Result<Option<(Arc<Version<Connection>>, Operation)>> {
-    let registry = &self.storage().registry;
-    let latest = registry.definition_to_use::<Connection>(&sender.name).await?;
-    let own = latest.and_then(|latest| {
-        let operation = latest.definition.successor_of(sender, name)?.clone();
-        Some((latest, operation))
-    });
-    if own.as_ref().is_some_and(|(latest, _)| !latest.is_deleted()) {
-        return Ok(own);
+    /// Finds what an operation is now: on its own connection, or else on one that it has moved to.
+    async fn successor(
+        &self,
+        sender: &Connection,
+        name: &str,
+    ) -> Result<Option<(Arc<Version<Connection>>, Operation)>> {
+        let registry = &self.storage().registry;
+        let latest = registry
+            .definition_to_use::<Connection>(&sender.name)
+            .await?;
+        let own = latest.and_then(|latest| {
+            let operation = latest.definition.successor_of(sender, name)?.clone();
+            Some((latest, operation))
+        });
+        if own.as_ref().is_some_and(|(latest, _)| !latest.is_deleted()) {
+            return Ok(own);
+        }
+        let mut connections = registry
+            .all_to_check::<Connection>()
+            .await?
+            .into_iter()
+            .filter(|other| !other.is_deleted());
+        let moved = connections.find_map(|other| {
+            let operation = other.definition.moved_from(sender, name)?.clone();
+            Some((other, operation))
+        });
+        Ok(moved.or(own))
     }
-    let mut connections = registry.all_to_check::<Connection>().await?.into_iter().filter(|other| !other.is_deleted());
-    let moved = connections.find_map(|other| {
-        let operation = other.definition.moved_from(sender, name)?.clone();
-        Some((other, operation))
-    });
-    Ok(moved.or(own))
-}
 }

@@ -183,8 +183,8 @@ impl Engine {
 
     async fn mark_holder(&self, case: &Case, candidate: &mut Candidate) -> Result<()> {
         if let Some(value) = &candidate.judgement.provider_id {
-let holders = self.holders_of(&case.write, value).await?;
-let other = holders
+            let holders = self.holders_of(&case.write, value).await?;
+            let other = holders
                 .into_iter()
                 .find(|holder| *holder != case.payment.id);
             candidate.held_by = candidate.held_by.or(other);

@@ -29,13 +29,17 @@ impl Engine {
             .ok_or_else(|| no_sent_payment(id))?;
         if case.write.lookup().is_none() {
             let resource = &case.payment.resource;
-let error = match case.write.operation.lookup {
-    Some(_) => Error::new(Code::InvalidRequest, format!("{resource} is no longer an operation of an active connection")),
-    None => Error::new(Code::InvalidRequest, format!("{resource} has no `lookup`")).hint("Add one to the operation, apply it, and try again."),
-};
-return Err(error);
-}
-let is_being_sent = case.payment.is_open && case.step.dispatch()?.until > self.now();
+            let error = match case.write.operation.lookup {
+                Some(_) => Error::new(
+                    Code::InvalidRequest,
+                    format!("{resource} is no longer an operation of an active connection"),
+                ),
+                None => Error::new(Code::InvalidRequest, format!("{resource} has no `lookup`"))
+                    .hint("Add one to the operation, apply it, and try again."),
+            };
+            return Err(error);
+        }
+        let is_being_sent = case.payment.is_open && case.step.dispatch()?.until > self.now();
         if is_being_sent || (case.payment.is_open && case.step.reconciliation.is_none()) {
             return Err(
                 Error::new(Code::Unsettled, "the payment is still being sent")
@@ -60,10 +64,17 @@ let is_being_sent = case.payment.is_open && case.step.dispatch()?.until > self.n
 
     /// Looks once more for an unknown write that a person is about to declare not made. If that
     /// finds it, their decision comes too late. A lookup that fails stands in nobody's way.
-    pub(crate) async fn look_before_giving_up(&self, approval: &Approval, subject: &str) -> Result<()> {
+    pub(crate) async fn look_before_giving_up(
+        &self,
+        approval: &Approval,
+        subject: &str,
+    ) -> Result<()> {
         let id = PaymentId::of(approval.execution, approval.step);
-        let Some(case) = self.case(id).await? else { return Ok(()); };
-        let is_ready = case.step.pending_review() == Some(approval.review.id) && case.step.dispatch()?.until <= self.now();
+        let Some(case) = self.case(id).await? else {
+            return Ok(());
+        };
+        let is_ready = case.step.pending_review() == Some(approval.review.id)
+            && case.step.dispatch()?.until <= self.now();
         if is_ready {
             drop(tokio::time::timeout(LAST_LOOKUP_TIME, self.look_up(case, Some(subject))).await);
         }

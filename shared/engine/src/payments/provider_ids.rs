@@ -57,14 +57,10 @@ impl Engine {
             return Err(Error::invalid_input(message));
         }
         let holders = self.holders_of(write, &value).await?;
-let holders = self.other_holders(&holders, id).await?;
+        let holders = self.other_holders(&holders, id).await?;
         match holders.iter().find(|other| other.resource == step.resource) {
             Some(other) if known.is_none() => {
-                let message = format!(
-                    "the id {} belongs to payment {}",
-                    quote(&value),
-                    other.id
-                );
+                let message = format!("the id {} belongs to payment {}", quote(&value), other.id);
                 Err(Error::invalid_input(message)
                     .hint("That is another write. Nothing was decided."))
             }
@@ -75,19 +71,28 @@ let holders = self.other_holders(&holders, id).await?;
     /// Identifies an object at a write's provider.
     pub(super) async fn provider_id(&self, write: &SentWrite, value: String) -> Result<ProviderId> {
         let key = self.storage().payments.deployment_key().await?;
-        Ok(ProviderId::new(&key, write.connection.definition.id_scopes(&write.operation)[0], value)) }
-
-/// Returns the payments that have an id at a write's provider, under any name of its connection.
-pub(super) async fn holders_of(&self, write: &SentWrite, value: &str) -> Result<Vec<PaymentId>> {
-    let payments = &self.storage().payments;
-    let key = payments.deployment_key().await?;
-    let mut holders = Vec::new();
-    for scope in write.connection.definition.id_scopes(&write.operation) {
-        let id = ProviderId::new(&key, scope, value.to_owned());
-        holders.extend(payments.provider_object(&id.digest).await?.holders);
+        Ok(ProviderId::new(
+            &key,
+            write.connection.definition.id_scopes(&write.operation)[0],
+            value,
+        ))
     }
-    Ok(holders)
-}
+
+    /// Returns the payments that have an id at a write's provider, under any name of its connection.
+    pub(super) async fn holders_of(
+        &self,
+        write: &SentWrite,
+        value: &str,
+    ) -> Result<Vec<PaymentId>> {
+        let payments = &self.storage().payments;
+        let key = payments.deployment_key().await?;
+        let mut holders = Vec::new();
+        for scope in write.connection.definition.id_scopes(&write.operation) {
+            let id = ProviderId::new(&key, scope, value.to_owned());
+            holders.extend(payments.provider_object(&id.digest).await?.holders);
+        }
+        Ok(holders)
+    }
 
     /// Reads the payments other than `own` that have a provider's id.
     pub(super) async fn other_holders(

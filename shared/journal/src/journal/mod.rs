@@ -3,14 +3,14 @@
 
 mod commit;
 mod ending;
+mod following;
 
 use std::collections::{BTreeSet, HashSet};
 
 use remit_authority::{Formula, Origin};
 use remit_base::{Error, Result, Time, limits, text};
 use remit_identity::Credential;
-use remit_payments::PaymentId;
-use remit_repository::{Job, give_back};
+use remit_repository::give_back;
 use remit_store::{Key, List, Write};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -28,6 +28,9 @@ const BYTES_PER_ENTRY: usize = 4 * limits::PAYLOAD_BYTES;
 /// The number of payments at which the buffer should be committed. Refused ones are buffered, and
 /// each takes a place in the transaction.
 const PAYMENTS_PER_ENTRY: usize = 8;
+
+/// The number of other writes at which it should be, for the same reason.
+const WRITES_PER_ENTRY: usize = 16;
 
 /// A call tree's journal, open for appending.
 pub struct Journal {
@@ -65,7 +68,7 @@ struct Buffered {
     /// The payloads that are too large to go inside the entry.
     payloads: Vec<(Key, Box<RawValue>)>,
     /// The writes that go with these events: those that return the budget shares and `uniqueBy`
-    /// values of failed outside writes, or that add a started rerun to its family.
+    /// values of failed outside writes, that add a started rerun to its family, or that note a repeat.
     writes: Vec<Write>,
     /// The steps among the events that make payments.
     payments: BTreeSet<StepPosition>,
@@ -119,7 +122,9 @@ impl Journal {
 
     /// Returns whether the buffer is large enough to commit now, even if no effect requires it.
     pub fn should_commit(&self) -> bool {
-        self.buffered.bytes >= BYTES_PER_ENTRY || self.buffered.payments.len() >= PAYMENTS_PER_ENTRY
+        self.buffered.bytes >= BYTES_PER_ENTRY
+            || self.buffered.payments.len() >= PAYMENTS_PER_ENTRY
+            || self.buffered.writes.len() >= WRITES_PER_ENTRY
     }
 
     /// Fails if the tree has reached its limit on steps or on recorded bytes.
@@ -195,30 +200,6 @@ impl Journal {
             self.buffered.payments.insert(position);
         }
         Ok(())
-    }
-
-    /// Returns the jobs that follow the payments which have been committed. Once the tree has ended,
-    /// those of earlier invocations are among them, since their outcomes can now be announced.
-    pub fn payment_jobs(&self) -> Vec<Job> {
-        let positions: Vec<&StepPosition> = if self.status().is_final() {
-            self.tree.requested.iter().collect()
-        } else {
-            self.changed_payments.iter().collect()
-        };
-        positions
-            .into_iter()
-            .filter_map(|position| self.payment_job(*position))
-            .collect()
-    }
-
-    /// Returns the job that follows a step's payment, if it needs one.
-    pub fn payment_job(&self, position: StepPosition) -> Option<Job> {
-        self.step_at(position)
-            .filter(|step| step.needs_following())?;
-        let (frame, number) = position;
-        Some(Job::Payment(
-            PaymentId::of(self.root().with_frame(frame), number).0,
-        ))
     }
 
     /// Buffers the outcome of a dispatched step. If the write did not happen, the same commit frees

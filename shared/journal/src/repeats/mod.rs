@@ -25,4 +25,4 @@ pub use idempotency_key::RecordedKey;
 pub use model_call::{CheckedCall, ModelCall};
 
 pub use request::{EarlierRequest, RepeatCheck, RequestIdentity, Wait};
-pub use unique_value::{UniqueValue, hold_unique_value_again, release_unique_value};
+pub use unique_value::{EarlierWrite, UniqueValue, hold_unique_value_again, release_unique_value};

@@ -75,7 +75,8 @@ impl RepeatCheck {
             of,
             by: by.to_owned(),
             requester: Some(first.header().beneficiary().clone()),
-            agent: first.header().agent().map(str::to_owned), repeats_writes: false,
+            agent: first.header().agent().map(str::to_owned),
+            repeats_writes: false,
             earlier_ends: family.announced_ends(of)?,
             is_retry_late: retry
                 .as_ref()

@@ -25,6 +25,13 @@ struct Holder {
     input_digest: String,
 }
 
+/// The write that has a `uniqueBy` value.
+pub struct EarlierWrite {
+    pub result: Value,
+    /// Its payment, if later answers can change that.
+    pub followed_payment: Option<PaymentId>,
+}
+
 impl UniqueValue {
     /// Makes the marker for a write with this value and this input. `scope` is the resource among
     /// whose writes the value is unique.
@@ -60,7 +67,7 @@ impl UniqueValue {
     /// Returns the result of the write that has this value, if one does. A write that is being sent
     /// gets a moment to end. It is an error if that write had another input, or if its outcome is
     /// still not known.
-    pub async fn earlier_result(&self, journals: &Journals) -> Result<Option<Value>> {
+    pub async fn earlier_result(&self, journals: &Journals) -> Result<Option<EarlierWrite>> {
         let mut delays = delays();
         loop {
             let holders: Vec<Holder> = journals.store.values_from(&self.key, 1).await?;
@@ -85,6 +92,16 @@ impl UniqueValue {
                     .map(|stored| stored.payment)
                     .filter(|payment| !payment.is_open);
                 let status = payment.as_ref().map(|payment| payment.status);
+                let followed = payment
+                    .as_ref()
+                    .filter(|payment| payment.details.provider_id.is_some());
+                let followed_payment = followed.map(|payment| payment.id);
+                let found = |result| {
+                    Ok(Some(EarlierWrite {
+                        result,
+                        followed_payment,
+                    }))
+                };
                 match (
                     status,
                     payment.and_then(|payment| payment.follow_up.result),
@@ -95,9 +112,9 @@ impl UniqueValue {
                     }
                     // It has just given up the value, as the next read will show.
                     (Some(PaymentStatus::Failed), ..) => {}
-                    (_, Some(result), _) => return Ok(Some(result)),
+                    (_, Some(result), _) => return found(result),
                     (.., Outcome::Wrote(result)) => {
-                        return Ok(Some(journals.payload(&first, result).await?));
+                        return found(journals.payload(&first, result).await?);
                     }
                     _ => {}
                 }

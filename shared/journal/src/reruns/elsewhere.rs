@@ -13,10 +13,22 @@ const TREES_PER_REFERENCE: usize = 20;
 impl Journals {
     /// Returns an execution outside a history that has paid the same amount through the same
     /// operation, for all the same references, since the history's first run began.
-    pub async fn same_payment_since(&self, history: &History, resource: &str, new: &PaymentDetails) -> Result<Option<ExecutionId>> {
-        let searches = new.references.iter().map(|reference| self.roots_with_reference(reference, TREES_PER_REFERENCE));
+    pub async fn same_payment_since(
+        &self,
+        history: &History,
+        resource: &str,
+        new: &PaymentDetails,
+    ) -> Result<Option<ExecutionId>> {
+        let searches = new
+            .references
+            .iter()
+            .map(|reference| self.roots_with_reference(reference, TREES_PER_REFERENCE));
         // Such a payment is on each of these lists, so the shortest will do.
-        let mut roots = try_join_all(searches).await?.into_iter().min_by_key(Vec::len).unwrap_or_default();
+        let mut roots = try_join_all(searches)
+            .await?
+            .into_iter()
+            .min_by_key(Vec::len)
+            .unwrap_or_default();
         roots.retain(|root| !history.roots.contains(root));
         let trees = try_join_all(roots.into_iter().map(|root| self.payments.of_tree(root))).await?;
 
@@ -27,8 +39,15 @@ impl Journals {
                 && other.status.may_be_made()
                 && other.at > history.began
                 && (amount(old), &old.currency) == (amount(new), &new.currency)
-                && new.references.iter().all(|value| old.references.contains(value))
+                && new
+                    .references
+                    .iter()
+                    .all(|value| old.references.contains(value))
         };
-        Ok(trees.into_iter().flatten().find(is_same).map(|other| other.execution))
+        Ok(trees
+            .into_iter()
+            .flatten()
+            .find(is_same)
+            .map(|other| other.execution))
     }
 }

@@ -25,8 +25,8 @@ pub struct History {
     pub precedents: Vec<Precedent>,
     /// The roots of the call trees that it was gathered from.
     pub(super) roots: HashSet<ExecutionId>,
-/// When the first run began.
-pub(super) began: Time,
+    /// When the first run began.
+    pub(super) began: Time,
 }
 
 /// A write or a start that an earlier run has made.

@@ -54,9 +54,9 @@ impl Engine {
             return Box::pin(self.reconcile_late(approval, subject, &decision, note)).await;
         }
         if matches!(decision, ReviewDecision::NotApplied) {
-    Box::pin(self.look_before_giving_up(&approval, &caller.credential.subject)).await?;
-}
-let signed = SignedDecision {
+            Box::pin(self.look_before_giving_up(&approval, &caller.credential.subject)).await?;
+        }
+        let signed = SignedDecision {
             decision,
             note,
             by: &caller.credential,
