@@ -293,10 +293,63 @@ async fn a_write_may_change_40_items_of_budgets_and_no_more() {
     let budgets: Vec<&str> = budgets.iter().map(String::as_str).collect();
     shop.remit.define(&tool(&budgets[..5])).await;
     assert_eq!(shop.refund_to("ann", 1).await, MADE);
-    shop.remit.define(&tool(&budgets)).await;
-    refund(&shop.remit, json!({"amount": 1}))
+    let remit = &shop.remit;
+    let refused = remit.try_define(&remit.admin, &tool(&budgets)).await;
+    assert_mentions(refused.message(), "40 budget items on one write");
+
+    // Only a write can tell whether a budget that has a condition is one too many.
+    let conditional = format!(
+        "{}, assertions: {{a: context.document.amount > 1}}",
+        budgets[5]
+    );
+    let budgets = [&budgets[..5], &[conditional.as_str()]].concat();
+    remit.define(&tool(&budgets)).await;
+    assert_eq!(shop.refund_to("ann", 1).await, MADE);
+    refund(remit, json!({"amount": 200}))
         .await
-        .assert_error("limit_exceeded", "40 budget items on one write");
+        .assert_error(SPENT, "40 budget items on one write");
+}
+
+#[tokio::test]
+async fn callers_who_lack_a_claim_can_share_a_blank_value() {
+    let per = "\"has(context.auth.claims.team) ? context.auth.claims.team : ''\"";
+    let shop = Shop::with(&format!("window: MONTH, per: {per}, count: 1")).await;
+    assert_eq!(shop.refund_to("ann", 1).await, MADE);
+    assert_eq!(shop.refund_to("ann", 1).await, SPENT);
+}
+
+#[tokio::test]
+async fn a_new_calendar_budget_has_no_caller_in_its_keys() {
+    let shop = Shop::with("window: MONTH, per: context.auth.subject, count: 5").await;
+    shop.remit.store.take();
+    assert_eq!(shop.refund_to("ann", 1).await, MADE);
+    let requests = shop.remit.store.take();
+    let counting = requests
+        .iter()
+        .find(|request| request.is_commit() && request.body.contains("\"budget#"));
+    assert!(!counting.unwrap().body.contains("count#admin"));
+    assert_eq!(shop.budgets("--who cap").await[0]["per"], "admin");
+}
+
+#[tokio::test]
+async fn a_backtest_counts_a_payment_that_was_made_again_after_a_late_failure() {
+    let shop = Shop::with("window: DAY, count: 99").await;
+    let query = r#"{ connection(name: "psp") { definition } }"#;
+    let mut psp = shop.remit.ask(query).await["connection"]["definition"].take();
+    psp["kind"] = "Connection".into();
+    psp["operations"]["payout"]["uniqueBy"] = "input.order".into();
+    shop.remit.define(&psp.to_string()).await;
+    shop.fail_late(json!({"order": "A", "amount": 100}), DAY)
+        .await;
+    shop.remit.advance(60);
+    for (order, cents) in [("A", 100), ("B", 99)] {
+        shop.psp
+            .always(Act::Answer(200, json!({"id": order, "status": "paid"})));
+        let payout = json!({"operation": "payout", "order": order, "amount": cents});
+        assert_eq!(shop.refund(payout).await, MADE);
+    }
+    let cap = "name: cap, window: 30d, limit: {USD: 1}";
+    assert_eq!(backtest(&shop.remit, &[cap]).await, json!(["0.99"]));
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! A connection's own policies and budgets, which hold on every route to it.
 
 mod authoring;
+mod lasting;
 mod moves;
 mod oversight;
 mod routes;

@@ -1,9 +1,10 @@
 //! The entry point of a decision. Each layer of a chain gives a verdict, and the strictest verdict
 //! is the chain's. `evaluation.rs` says how one layer reaches its own.
 
-use remit_base::{Result, Time, limits};
+use remit_base::{Code, Error, Result, Time, limits};
 
 use crate::assertion::{Completeness, Facts};
+use crate::budget::check_budget_items;
 use crate::evaluation::Evaluation;
 use crate::{
     Access, Allowance, Auth, Charge, Decision, Effect, Layer, Operation, Origin, Permit, Ruling,
@@ -134,11 +135,16 @@ impl Chain {
                 }
             }
         }
-        limits::check_count("budgets on one write", charges.len(), limits::BUDGETS)?;
         let items = charges.iter().map(Charge::items).sum();
-        limits::check_count("budget items on one write", items, limits::BUDGET_ITEMS).map_err(|error| {
-            error.hint("A rolling budget takes 4 for its amount and 4 for its count. Use fewer of them.")
-        })?;
+        limits::check_count("budgets on one write", charges.len(), limits::BUDGETS)
+            .and_then(|()| check_budget_items(items))
+            .map_err(|error| Error {
+                code: Code::BudgetExceeded,
+                ..error.within(format_args!(
+                    "{} on {} is denied by its budgets",
+                    access.operation, access.resource
+                ))
+            })?;
         Ok(charges)
     }
 

@@ -79,6 +79,7 @@ impl Runner {
         step: &Evaluated<'_>,
         permit: &Arc<Permit>,
         plan: DispatchPlan,
+        charges: &Charges,
         kept: &mut Option<Connected>,
     ) -> Result<Connected, Setback> {
         // Remit's own deadline never cuts a send short. The step moves to a later invocation.
@@ -117,9 +118,10 @@ impl Runner {
                 is_last_step,
             },
         };
-        // If that took a while, the step is prepared and decided once more before it is sent.
+        // If that took a while, the step is prepared and decided once more before it is sent, so
+        // that a rolling budget counts it from then. The connection is kept, so this happens once.
         let now = self.now();
-        if now > step.at + limits::WRITE_PATIENCE || self.authority.is_stale(now) {
+        if now > step.at + charges.patience() || self.authority.is_stale(now) {
             *kept = Some(connected);
             return Err(Setback::RetryAfter(Duration::ZERO));
         }

@@ -431,7 +431,9 @@ impl Runner {
                 .map(Completion::Value),
             Plan::Invoke(plan) => self.invoke(step, &permit, plan, &charges).await,
             Plan::Dispatch(plan) => {
-                let sender = self.connect(step, &permit, plan, connected).await?;
+                let sender = self
+                    .connect(step, &permit, plan, &charges, connected)
+                    .await?;
                 self.dispatch(step, &permit, sender, &charges, references, connected)
                     .await
                     .map(Completion::Value)

@@ -149,7 +149,7 @@ impl Runner {
             let mut copy = over_budget.as_ref().map(|_| preview.counters.clone());
             let balances = copy.as_mut().unwrap_or(&mut preview.counters);
             let failed = time_limit
-                .run(counters.dry_run(&plan.writes, balances))
+                .run(counters.would_overdraw(&plan.writes, balances))
                 .await?;
             if !failed.is_empty() {
                 return Ok((plan.explain)(&failed));

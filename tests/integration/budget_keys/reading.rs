@@ -123,3 +123,22 @@ async fn a_client_sees_its_own_rolling_budget_and_no_customer() {
     let words: Vec<&str> = table.split_whitespace().skip(6).collect();
     assert_eq!(words, ["ann", "7d", "USD", "100", "30.5", "69.5"]);
 }
+
+#[tokio::test]
+async fn one_customer_s_use_is_for_those_who_may_read_every_execution() {
+    let shop = Shop::with(&format!("window: EVER, {PER_CUSTOMER}, count: 9")).await;
+    let policy = "{effect: ALLOW, actions: [SELECT], resources: [actions.Action]}";
+    let reader = shop.remit.user("reader", policy).await;
+    let query =
+        r#"{ actions { action(name: "refund") { budgets { usage(per: "ann") { used } } } } }"#;
+    let refused = shop.remit.graphql(&reader, query, json!({})).await;
+    assert_mentions(refused.code(), "denied");
+
+    shop.edit("name: cap, window: EVER, per: context.auth.subject, count: 9")
+        .await;
+    let shown = shop.remit.graphql(&reader, query, json!({})).await.data();
+    assert_eq!(
+        shown["actions"]["action"]["budgets"][0]["usage"][0]["used"],
+        "0"
+    );
+}

@@ -39,7 +39,7 @@ struct Report {
     definitions: Vec<Applied>,
     /// The live actions that no file defines.
     undefined: Vec<String>,
-    /// The stored rules that match nothing, in any definition.
+    /// The stored rules that match nothing, in any definition, and the budgets that start from zero.
     warnings: Vec<Warning>,
 }
 
@@ -107,7 +107,7 @@ fn row(applied: &Applied) -> [String; 5] {
     ]
 }
 
-/// Prints a stored rule's fault to standard error.
+/// Prints a warning to standard error.
 fn print_warning(warning: &Warning) {
     let Warning {
         kind,

@@ -35,7 +35,7 @@ pub struct Applied {
     pub change: Change,
 }
 
-/// A fault of a rule that was stored already.
+/// A fault of a rule that was stored already, or notice that a budget starts from zero.
 #[derive(PartialEq, Serialize)]
 pub struct Warning {
     /// The kind of the definition that holds the rule.

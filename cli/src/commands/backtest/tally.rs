@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use remit_base::{Error, Result};
+use remit_base::{Error, Result, Time};
 use remit_engine::BacktestVerdict;
 use rust_decimal::Decimal;
 use serde::Serialize;
@@ -20,8 +20,9 @@ pub struct Tally {
     /// The counters that would differ from their history. For all others the record says best what
     /// the budget refused, since it includes the effects of races and refunds.
     diverged_counters: HashSet<String>,
-    /// The pairs of a resource and a `uniqueBy` value that would be taken.
-    taken_values: HashSet<(String, String)>,
+    /// The pairs of a resource and a `uniqueBy` value that would be taken, each with the time at
+    /// which a late failure frees it.
+    taken_values: HashMap<(String, String), Option<Time>>,
     /// The executions, by id, behind a call that would newly be denied or would newly wait.
     blocked_executions: HashMap<String, Block>,
 }
@@ -73,10 +74,13 @@ impl Tally {
         if step.was_stopped && !is_newly_let_through {
             return;
         }
-        let is_first = self
+        let key = (step.resource.clone(), value.clone());
+        let is_taken = self
             .taken_values
-            .insert((step.resource.clone(), value.clone()));
-        if is_first {
+            .get(&key)
+            .is_some_and(|freed_at| freed_at.is_none_or(|freed_at| step.at < freed_at));
+        if !is_taken {
+            self.taken_values.insert(key, step.failed_at);
             return;
         }
         step.shares.clear();

@@ -91,11 +91,12 @@ impl BudgetFormula {
         self.expression.reads_document_over(WRITE) && !reads_only_auth
     }
 
-    /// Returns the value as text, so that 7 and "7" are the same. It must be a number, or a string
-    /// that is not blank.
+    /// Returns the value as text, so that 7 and "7" are the same. It must be a number, or a string.
+    /// A blank one from the document names nobody and is refused. One that the expression's author
+    /// gives to callers who lack a claim is a value like any other.
     pub(crate) fn value(&self, facts: &Facts<'_>) -> Result<String, String> {
         let value = self.expression.evaluate_text(WRITE, facts.context()?)?;
-        if value.trim().is_empty() {
+        if value.trim().is_empty() && self.reads_document() {
             return Err("it is empty".to_owned());
         }
         Ok(value)

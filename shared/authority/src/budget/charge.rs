@@ -9,6 +9,9 @@ use crate::assertion::Facts;
 use crate::resource::{self, Pattern};
 use crate::{Access, Assertion, Layer};
 
+/// The unit of a `limitFrom` allowance until a write has said which currency it is in.
+const ANY_CURRENCY: &str = "any currency";
+
 /// One budget's allowance in one window, for one value of `per`.
 #[derive(Clone)]
 pub struct Allowance {
@@ -18,12 +21,12 @@ pub struct Allowance {
     /// The value of the budget's `per` expression, if it has one.
     pub per: Option<String>,
     /// Whether that value is a part of the counter's key as it is, and not as an HMAC. It is for
-    /// the budgets that release 0.1.0 could have, whose counters must go on counting.
+    /// the budgets that descend from what release 0.1.0 stored, whose counters must go on counting.
     pub has_plain_key: bool,
     /// The window as people see it, such as `2030-01-31` in the budget's time zone, or `30d`.
     pub window: String,
     pub rolling: Option<Rolling>,
-    /// A currency, or `count`. It is empty where only a write can say which currency.
+    /// A currency, `count`, or `any currency` where only a write can say which.
     pub unit: String,
     /// The limit, unless the writes state it.
     pub limit: Option<Decimal>,
@@ -32,7 +35,7 @@ pub struct Allowance {
 impl Allowance {
     /// Returns whether the allowance counts what is in this unit.
     pub fn counts(&self, unit: &str) -> bool {
-        self.unit == unit || (self.unit.is_empty() && is_currency(unit))
+        self.unit == unit || (self.unit == ANY_CURRENCY && is_currency(unit))
     }
 }
 
@@ -68,12 +71,12 @@ impl Charge {
 
     /// Returns the number of stored items that counting the charge changes.
     pub(crate) fn items(&self) -> usize {
-        let counters = self.allowance.rolling.map_or(1, |_| Rolling::ITEMS);
-        counters + usize::from(self.stated_limit.is_some())
+        items_of_counter(self.allowance.rolling) + usize::from(self.stated_limit.is_some())
     }
 
     /// Adds the charge to a write's others. If one of those is to the same counter, the write is
-    /// counted there once, and must fit the terms of both.
+    /// counted there once, and must fit the terms of both. Two rolling windows meet in one counter
+    /// while an apply is under way, and the longer of them is then held to the lower limit.
     pub(crate) fn join(self, charges: &mut Vec<Self>) {
         let Some(same) = charges.iter_mut().find(|old| old.has_same_counter(&self)) else {
             charges.push(self);
@@ -93,6 +96,11 @@ impl Charge {
         (&own.id, &own.per, own.has_plain_key, &own.unit)
             == (&other.id, &other.per, other.has_plain_key, &other.unit)
     }
+}
+
+/// Returns the number of stored items that hold one allowance's use.
+pub(super) fn items_of_counter(rolling: Option<Rolling>) -> usize {
+    rolling.map_or(1, |_| Rolling::ITEMS)
 }
 
 fn lower(one: Option<Decimal>, other: Option<Decimal>) -> Option<Decimal> {
@@ -141,7 +149,7 @@ impl Budget {
         per: Option<&str>,
         time: Time,
     ) -> Result<Vec<Allowance>> {
-        let mut units = Vec::from_iter(self.limit_from.as_ref().map(|_| ("", None)));
+        let mut units = Vec::from_iter(self.limit_from.as_ref().map(|_| (ANY_CURRENCY, None)));
         for (unit, limit) in &self.limit {
             units.push((unit, Some(*limit)));
         }
@@ -156,7 +164,7 @@ impl Budget {
                 allowances.push(Allowance {
                     id: id.clone(),
                     per: per.map(str::to_owned),
-                    has_plain_key: self.window.is_calendar() && !self.is_kept_by_document(),
+                    has_plain_key: self.has_plain_keys(),
                     window: window.clone(),
                     rolling,
                     unit: (*unit).to_owned(),

@@ -1,11 +1,12 @@
 //! The checks of a budget that need no other definition.
 
 use remit_base::text::quote;
-use remit_base::{Error, Result, limits};
+use remit_base::{Code, Error, Result, limits};
 
+use super::charge::items_of_counter;
 use super::window::parse_zone;
 use super::{Budget, COUNT, WRITES, is_currency};
-use crate::policy;
+use crate::{policy, resource};
 
 /// Refuses a list of budgets that is too long, repeats a name, or holds one that could never work.
 pub fn check_budgets(budgets: &[Budget]) -> Result<()> {
@@ -23,10 +24,46 @@ pub fn check_budgets(budgets: &[Budget]) -> Result<()> {
         };
         checked.map_err(|error| error.within(format_args!("budget {}", quote(&budget.name))))?;
     }
+    check_items(budgets)
+}
+
+/// Refuses budgets that would between them refuse every write to some resource.
+fn check_items(budgets: &[Budget]) -> Result<()> {
+    for pattern in budgets.iter().flat_map(|budget| &budget.resources) {
+        let resource = pattern.as_str();
+        for operation in WRITES {
+            let items = budgets
+                .iter()
+                .filter(|budget| budget.assertions.is_empty())
+                .filter(|budget| budget.actions.contains(&operation) && budget.covers(resource))
+                .map(|budget| budget.items_on(resource));
+            check_budget_items(items.sum()).map_err(|error| Error {
+                code: Code::InvalidDefinition,
+                ..error.within(format_args!("the budgets on {}", quote(resource)))
+            })?;
+        }
+    }
     Ok(())
 }
 
+/// Refuses a number of stored items that is more than the budgets of one write may change.
+pub(crate) fn check_budget_items(items: usize) -> Result<()> {
+    let hint = "A rolling budget takes 4 for its amount and 4 for its count. Use fewer of them.";
+    limits::check_count("budget items on one write", items, limits::BUDGET_ITEMS)
+        .map_err(|error| error.hint(hint))
+}
+
 impl Budget {
+    /// Returns the number of stored items that the budget changes for a write to a resource.
+    fn items_on(&self, resource: &str) -> usize {
+        let counter = items_of_counter(self.window.rolling());
+        let mut items = if self.has_count() { counter } else { 0 };
+        if self.limits_amounts() && !resource::moves_no_money(resource) {
+            items += counter + usize::from(self.limit_from.is_some());
+        }
+        items
+    }
+
     fn check(&self) -> Result<()> {
         policy::check_matching(&self.actions, &self.resources, &self.assertions)?;
         parse_zone(self.timezone.as_deref())?;
@@ -67,7 +104,6 @@ impl Budget {
 
     /// Refuses a pattern under which nothing would ever be charged, since that would cap nothing.
     fn check_resources(&self) -> Result<()> {
-        let has_count = self.count.is_some() || self.limit.contains_key(COUNT);
         for pattern in &self.resources {
             let name = quote(pattern.as_str());
             if !pattern.can_be_counted() {
@@ -77,7 +113,7 @@ impl Budget {
                      events, memories and preferences.",
                 ));
             }
-            if !has_count && !pattern.can_be_limited_by_amount() {
+            if !self.has_count() && !pattern.can_be_limited_by_amount() {
                 let message = format!("the pattern {name} matches no write that has an amount");
                 return Err(Error::invalid_definition(message).hint("Give the budget a `count`."));
             }

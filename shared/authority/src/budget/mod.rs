@@ -3,19 +3,21 @@
 
 mod charge;
 mod check;
-mod handover;
+mod likeness;
 mod succession;
 mod window;
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 pub use charge::{Allowance, Charge};
+pub(crate) use check::check_budget_items;
 pub use check::check_budgets;
+pub use likeness::Likeness;
 use remit_base::json::{self, or_default};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 use succession::EarlierWindow;
-pub use succession::budgets_following;
 pub use window::Rolling;
 use window::Window;
 
@@ -39,6 +41,9 @@ pub struct Budget {
         skip_serializing_if = "Option::is_none"
     )]
     renamed_from: Option<String>,
+    /// Whether its author has said that it goes on from no other budget.
+    #[serde(default, rename = "startsFromZero", skip_serializing_if = "Not::not")]
+    pub starts_from_zero: bool,
     #[serde(default = "writes", deserialize_with = "policy::operations")]
     pub(crate) actions: Vec<Operation>,
     pub(crate) resources: Vec<Pattern>,
@@ -59,13 +64,16 @@ pub struct Budget {
         skip_serializing_if = "Vec::is_empty"
     )]
     earlier_windows: Vec<EarlierWindow>,
-    /// The ids of the allowances that it took over from a budget of another layer, by window.
+    /// The ids of its allowances by window, where those do not follow from its layer and its name.
     #[serde(
         default,
         rename = "inheritedCounters",
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     inherited_counters: BTreeMap<String, String>,
+    /// Marks a budget that release 0.1.0 could have stored, but that descends from none which it did.
+    #[serde(default, rename = "hashedKeys", skip_serializing_if = "Not::not")]
+    hashed_keys: bool,
     #[serde(
         default,
         deserialize_with = "amounts",
@@ -130,7 +138,7 @@ impl Budget {
     }
 
     /// Returns whether it takes a write's document to tell which allowance the write is counted in.
-    pub(crate) fn is_kept_by_document(&self) -> bool {
+    pub fn is_kept_by_document(&self) -> bool {
         self.per.as_ref().is_some_and(BudgetFormula::reads_document)
     }
 
@@ -142,6 +150,11 @@ impl Budget {
     fn has_same_counters(&self, other: &Self) -> bool {
         (self.counter_name(), &self.per) == (other.counter_name(), &other.per)
             && self.window.counts_like(&other.window)
+    }
+
+    /// Returns whether the budget limits the number of writes.
+    fn has_count(&self) -> bool {
+        self.count.is_some() || self.limit.contains_key(COUNT)
     }
 
     /// Returns whether the budget has a limit in some currency.

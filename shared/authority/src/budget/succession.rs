@@ -1,11 +1,14 @@
-//! What a budget carries over from its previous version, so that an edit does not start it from
-//! zero. Its counters are keyed by its first name, and by the local name of each window.
+//! What a budget carries over from its predecessor, so that an edit or a move does not start it
+//! from zero. Its counters are keyed by its layer, its first name and the name of each window.
+//!
+//! A calendar window's counters end with it. A rolling or `EVER` window has one name for good, so
+//! its counters are *lasting*: whoever shares them does so for ever.
 
-use remit_base::{Result, Time};
+use remit_base::{Result, Time, json};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::Budget;
-use crate::assertion::{BudgetFormula, Read};
 
 /// A window that was running when its budget moved to another time zone. Writes are counted in it
 /// too, until it ends.
@@ -15,40 +18,83 @@ pub(super) struct EarlierWindow {
     name: String,
 }
 
-/// Returns the budgets of a layer's next version, each with what it takes over from an earlier one.
-pub fn budgets_following(budgets: &[Budget], earlier: &[Budget], now: Time) -> Vec<Budget> {
-    let mut predecessors: Vec<Option<&Budget>> = budgets
-        .iter()
-        .map(|budget| budget.named_predecessor(earlier))
-        .collect();
-    // A new budget is taken for a renamed one if it counts in the same way as one that is gone. The
-    // closest likeness is tried first. A wrong guess can only count too much.
-    for is_alike in [Budget::counts_the_same, Budget::counts_alike] {
-        for needs_same_resources in [true, false] {
-            for (index, budget) in budgets.iter().enumerate() {
-                let is_candidate = |old: &&Budget| {
-                    is_alike(old, budget)
-                        && (old.resources == budget.resources || !needs_same_resources)
-                        && !predecessors.contains(&Some(old))
-                };
-                predecessors[index] = predecessors[index].or(earlier.iter().find(is_candidate));
+impl Budget {
+    /// Returns the budget as it is stored if it has no predecessor.
+    pub fn without_predecessor(&self) -> Self {
+        let mut budget = self.clone();
+        // No author may choose a budget's counters.
+        budget.inherited_counters.clear();
+        budget.earlier_windows.clear();
+        budget.hashed_keys = budget.could_have_plain_keys() && budget.per.is_some();
+        budget
+    }
+
+    /// Returns the budget as it is stored if it follows one of its own layer.
+    pub fn succeeding(&self, predecessor: &Self, now: Time) -> Self {
+        let mut budget = self.counting_like(predecessor, now);
+        let counter_name = predecessor.counter_name();
+        budget.renamed_from = (counter_name != self.name).then(|| counter_name.to_owned());
+        budget.inherited_counters = predecessor.inherited_counters.clone();
+        budget
+    }
+
+    /// Returns the budget as it is stored if it goes on with the present counters of `former`, a
+    /// budget of the layer `principal`.
+    pub fn taking_over(&self, former: &Self, principal: &str, now: Time) -> Result<Self> {
+        let mut budget = self.counting_like(former, now);
+        for window in former.windows_at(now)? {
+            let id = former.allowance_id(principal, &window);
+            budget.inherited_counters.insert(window, id);
+        }
+        Ok(budget)
+    }
+
+    /// Gives the budget other counters for the present window, since those that go with its name
+    /// have passed to another layer.
+    pub fn leave_counters(&mut self, principal: &str, now: Time) -> Result<()> {
+        let window = self.window.counted_as(now, self.timezone.as_deref())?;
+        let next = json::digest(&json!([self.allowance_id(principal, &window)]));
+        self.inherited_counters.insert(window, next);
+        Ok(())
+    }
+
+    /// Returns the id of the present window's counters. `principal` is that of the budget's layer.
+    pub fn counters_id(&self, principal: &str, now: Time) -> Result<String> {
+        let window = self.window.counted_as(now, self.timezone.as_deref())?;
+        Ok(self.allowance_id(principal, &window))
+    }
+
+    /// Returns whether the budget keeps the same counters for good.
+    pub fn has_lasting_counters(&self) -> bool {
+        !self.window.is_calendar()
+    }
+
+    /// Returns whether a write that the budget counted at `at` would still count at `now`.
+    pub fn still_counts(&self, at: Time, now: Time) -> bool {
+        match self.window.rolling() {
+            Some(rolling) => now < rolling.held_until(at),
+            None => {
+                let present = self.windows_at(now).unwrap_or_default();
+                let past = self.windows_at(at).unwrap_or_default();
+                past.iter().any(|window| present.contains(window))
             }
         }
     }
-    let pairs = budgets.iter().cloned().zip(predecessors);
-    pairs
-        .map(|(mut budget, predecessor)| {
-            // No author may name the counters of another layer.
-            budget.inherited_counters.clear();
-            match predecessor {
-                Some(predecessor) => budget.succeeding(predecessor, now),
-                None => budget,
-            }
-        })
-        .collect()
-}
 
-impl Budget {
+    /// Returns whether the budget's `renamedFrom` names the other, by its name or its first name.
+    pub fn is_renamed_from(&self, other: &Self) -> bool {
+        let from = self.renamed_from.as_deref();
+        from.is_some_and(|from| [other.name.as_str(), other.counter_name()].contains(&from))
+    }
+
+    /// Returns the id of the budget's allowances in a window. `principal` is that of its layer.
+    pub(super) fn allowance_id(&self, principal: &str, window: &str) -> String {
+        match self.inherited_counters.get(window) {
+            Some(id) => id.clone(),
+            None => json::digest(&json!([principal, self.counter_name(), window])),
+        }
+    }
+
     /// Returns the names of the windows in which a write at this time is counted.
     pub(super) fn windows_at(&self, now: Time) -> Result<Vec<String>> {
         let mut names = vec![self.window.counted_as(now, self.timezone.as_deref())?];
@@ -60,21 +106,14 @@ impl Budget {
         Ok(names)
     }
 
-    fn counts_the_same(&self, other: &Self) -> bool {
-        (&self.window, &self.per) == (&other.window, &other.per)
+    /// Returns whether the values of `per` are in the keys of its counters as they are.
+    pub(super) fn has_plain_keys(&self) -> bool {
+        self.could_have_plain_keys() && !self.hashed_keys
     }
 
-    /// Whether the budgets differ at most in a rolling window's length and the wording of `per`.
-    fn counts_alike(&self, other: &Self) -> bool {
-        let reads_no_more = |one: &BudgetFormula, other: &BudgetFormula| {
-            let is_shared = |read: &Read| other.reads().iter().any(|own| own.path == read.path);
-            one.reads().iter().all(is_shared)
-        };
-        let groups_alike = match (&self.per, &other.per) {
-            (Some(own), Some(other)) => reads_no_more(own, other) && reads_no_more(other, own),
-            (own, other) => own == other,
-        };
-        groups_alike && self.window.counts_like(&other.window)
+    /// Whether release 0.1.0, whose keys were all plain, could have stored such a budget.
+    fn could_have_plain_keys(&self) -> bool {
+        self.window.is_calendar() && !self.is_kept_by_document()
     }
 
     fn is_running(&self, window: &EarlierWindow, now: Time) -> bool {
@@ -83,29 +122,15 @@ impl Budget {
             .is_ok_and(|name| name == window.name)
     }
 
-    /// Finds the earlier budget that `renamedFrom` names, or else the one with this budget's name.
-    fn named_predecessor<'a>(&self, earlier: &'a [Self]) -> Option<&'a Self> {
-        let is_renamed = |old: &&Self| {
-            let from = self.renamed_from.as_deref();
-            from.is_some_and(|from| [old.name.as_str(), old.counter_name()].contains(&from))
-        };
-        let same_name = earlier.iter().find(|old| old.name == self.name);
-        earlier.iter().find(is_renamed).or(same_name)
-    }
-
-    fn succeeding(mut self, predecessor: &Self, now: Time) -> Self {
-        let counter_name = predecessor.counter_name();
-        self.renamed_from = (counter_name != self.name).then(|| counter_name.to_owned());
-        self.inherited_counters = predecessor.inherited_counters.clone();
-        self.follow_timezone(predecessor, now);
-        self
-    }
-
-    /// Keeps counting in the predecessor's running window, if that is in another time zone.
-    pub(super) fn follow_timezone(&mut self, predecessor: &Self, now: Time) {
+    /// Returns the budget with its predecessor's form of keys, and with that one's running window
+    /// if it is in another time zone.
+    fn counting_like(&self, predecessor: &Self, now: Time) -> Self {
+        let mut budget = self.without_predecessor();
         if !self.window.is_calendar() || !predecessor.window.is_calendar() {
-            self.earlier_windows.clear();
-            return;
+            return budget;
+        }
+        if predecessor.per.is_some() && predecessor.has_plain_keys() {
+            budget.hashed_keys = false;
         }
         let mut windows = predecessor.earlier_windows.clone();
         if self.timezone != predecessor.timezone {
@@ -115,6 +140,7 @@ impl Budget {
                 windows.push(EarlierWindow { timezone, name });
             }
         }
-        self.earlier_windows = windows;
+        budget.earlier_windows = windows;
+        budget
     }
 }

@@ -143,11 +143,20 @@ impl Rolling {
             .unwrap_or(Time::MAX_UTC)
     }
 
+    /// Returns how long a write may take to get ready before it has to be timed again. The rest of
+    /// the margin is left for its commit, and for clocks that differ.
+    pub fn patience(self) -> Duration {
+        self.margin() / 4
+    }
+
     /// A write counts for a little more than the window's length, since clocks differ, and since a
     /// write lands a moment after it is timed.
+    fn margin(self) -> Duration {
+        (self.length / 25).min(Self::LONGEST_MARGIN)
+    }
+
     fn milliseconds_held(self) -> i64 {
-        let margin = (self.length / 25).min(Self::LONGEST_MARGIN);
-        i64::try_from((self.length + margin).as_millis()).unwrap_or(i64::MAX)
+        i64::try_from((self.length + self.margin()).as_millis()).unwrap_or(i64::MAX)
     }
 }
 

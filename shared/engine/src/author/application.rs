@@ -60,7 +60,8 @@ pub struct Applied {
     pub version: u64,
     pub state: State,
     pub change: ApplyOutcome,
-    /// The faults of the rules that it had already, which would be refused in a new rule.
+    /// The faults of the rules that it had already, which would be refused in a new rule, and its
+    /// budgets that start from zero.
     pub warnings: Vec<Error>,
 }
 
@@ -77,6 +78,8 @@ impl Application {
                 batch.actions.insert(action.name(), action);
             } else if let Definition::Client(client) = definition {
                 batch.clients.insert(client.name(), client);
+            } else if let Definition::Connection(connection) = definition {
+                batch.connections.insert(connection.name(), connection);
             }
         }
         batch.assumed.extend(self.assumed_names());

@@ -97,7 +97,9 @@ impl Author {
         let mut others = Vec::new();
         for Warned { head, unchanged } in warned {
             match positions.get(&head) {
-                Some(&position) => transactions.results[position].warnings = unchanged.warnings,
+                Some(&position) => transactions.results[position]
+                    .warnings
+                    .extend(unchanged.warnings),
                 None if application.report_others => others.push(unchanged),
                 None => {}
             }
@@ -177,8 +179,15 @@ impl Author {
             }
             _ => FirstRound::Nothing,
         };
+        let mut applied = Applied::new(definition.kind(), &version, change);
+        if let Some(successions) = batch.successions.get()
+            && let Some(succession) = successions.get(&definition.head())
+            && commit.is_some()
+        {
+            applied.warnings.clone_from(&succession.warnings);
+        }
         Ok(PlannedChange {
-            applied: Applied::new(definition.kind(), &version, change),
+            applied,
             order: definition.write_order(change),
             direct: commit,
             first_round,

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use remit_authority::{Operation, budgets_following};
+use remit_authority::Operation;
 use remit_base::text::{closest_match, quote};
 use remit_base::{Code, Error, Result};
 use remit_connections::Connection;
@@ -15,9 +15,9 @@ use remit_store::Key;
 use tokio::sync::OnceCell;
 
 use super::borrowing::SelfStartingCallers;
-use super::handover::FormerBudget;
 use super::outline::Outline;
 use super::rules::Rules;
+use super::succession::Successions;
 use super::{Author, tighten};
 
 /// What is written or deleted along with the definition being checked.
@@ -25,6 +25,7 @@ use super::{Author, tighten};
 pub struct Batch<'a> {
     pub(super) actions: HashMap<&'a str, &'a Action>,
     pub(super) clients: HashMap<&'a str, &'a Client>,
+    pub(super) connections: HashMap<&'a str, &'a Connection>,
     /// The heads of the definitions of an apply that takes several requests.
     pub(super) other_parts: HashSet<Key>,
     /// The names of the actions that are deleted.
@@ -33,8 +34,8 @@ pub struct Batch<'a> {
     pub(super) assumed: HashSet<&'a str>,
     /// This is read on first use, and shared by all the actions of the batch.
     pub(super) self_starting_callers: OnceCell<SelfStartingCallers>,
-    /// This is read when a connection first gains a budget, and shared by all the connections.
-    pub(super) former_budgets: OnceCell<Vec<FormerBudget>>,
+    /// This is worked out when the first new or changed budget is met.
+    pub(super) successions: OnceCell<Successions>,
 }
 
 /// A versioned record whose state an [`Author`] can change.
@@ -112,11 +113,11 @@ impl Definable for Client {
         self,
         current: Option<&Self>,
         author: &Author,
-        _: &Batch<'_>,
+        batch: &Batch<'_>,
     ) -> Result<Self> {
-        let earlier = current.map_or(&[][..], |current| &current.budgets);
+        let budgets = author.budgets_following(&self, current, batch).await?;
         Ok(Self {
-            budgets: budgets_following(&self.budgets, earlier, author.viewer.now()).into(),
+            budgets: budgets.into(),
             ..self
         })
     }
@@ -154,7 +155,7 @@ impl Definable for Connection {
         batch: &Batch<'_>,
     ) -> Result<Self> {
         self.budgets = author
-            .connection_budgets(&self, current, batch)
+            .budgets_following(&self, current, batch)
             .await?
             .into();
         if !self.has_unique_values() {
@@ -205,10 +206,9 @@ impl Definable for Action {
         self,
         current: Option<&Self>,
         author: &Author,
-        _: &Batch<'_>,
+        batch: &Batch<'_>,
     ) -> Result<Self> {
-        let earlier = current.map_or(&[][..], Self::budgets);
-        let budgets = budgets_following(self.budgets(), earlier, author.viewer.now());
+        let budgets = author.budgets_following(&self, current, batch).await?;
         Ok(self.with_budgets(budgets))
     }
 

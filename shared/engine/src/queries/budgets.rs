@@ -9,7 +9,8 @@ use super::viewer::Viewer;
 impl Viewer {
     /// Returns the usage of a budget's allowances in the window that holds `at`, or else in the
     /// present one. `budget` must come from a definition that this viewer has read, and `principal`
-    /// is that definition's.
+    /// is that definition's. A value that comes from documents, such as a charge, has a usage that
+    /// tells of payments, so naming one takes the right to read every execution.
     pub async fn usage(
         &self,
         principal: &str,
@@ -17,6 +18,9 @@ impl Viewer {
         per: Option<&str>,
         at: Option<Time>,
     ) -> Result<Vec<Usage>> {
+        if per.is_some() && budget.is_kept_by_document() {
+            self.require_right_to_see_users()?;
+        }
         let moment = self.moment(at);
         let allowances = budget.allowances(principal, per, moment.time())?;
         self.reader.storage.budgets.used(allowances, moment).await
@@ -31,9 +35,7 @@ impl Viewer {
         at: Option<Time>,
         page: &PageRequest,
     ) -> Result<Page<Usage>> {
-        self.require_every_execution().map_err(|refusal| {
-            refusal.hint("Seeing who used a budget takes the right to read every execution.")
-        })?;
+        self.require_right_to_see_users()?;
         if budget.per.is_none() {
             return Ok(Page::default());
         }
@@ -46,6 +48,13 @@ impl Viewer {
     /// Whether the caller may see who has used a budget.
     pub fn may_see_who_used_budgets(&self) -> bool {
         self.require_every_execution().is_ok()
+    }
+
+    fn require_right_to_see_users(&self) -> Result<()> {
+        self.require_every_execution().map_err(|refusal| {
+            refusal.hint("Seeing who used a budget takes the right to read every execution.")
+        })?;
+        Ok(())
     }
 
     fn moment(&self, at: Option<Time>) -> Moment {

@@ -3,13 +3,15 @@
 //! A write that does not fit is refused by its commit, even where a read has shown that already.
 //! The commit may find that the write is a repeat, which no budget refuses.
 
+use std::time::Duration;
+
 use remit_authority::{Charge, Rolling};
 use remit_base::{Error, Result, Time, limits, text};
 use remit_store::{Addition, Items, Key, Write};
 use rust_decimal::Decimal;
 
 use super::shares::{Place, Share, Shares};
-use super::stated_limits::{Claim, StatedLimits};
+use super::stated_limits::{self, Claim, StatedLimits};
 use super::{BudgetCounters, Owner, timeline};
 
 /// What one write takes from the budgets of its chain.
@@ -130,11 +132,7 @@ impl PreparedCharge {
         if let Some((key, claim)) = &self.claim {
             let addition = match claim {
                 Ok(claim) => claim.addition.clone(),
-                // No revision is negative, so this condition always fails.
-                Err(_) => Addition {
-                    ceiling: Some(Decimal::NEGATIVE_ONE),
-                    ..Addition::default()
-                },
+                Err(_) => stated_limits::refused_addition(),
             };
             writes.push(Write::count(key.clone(), addition));
         }
@@ -171,17 +169,29 @@ impl Charges {
                 .timeline
                 .as_ref()
                 .map(|reading| Place::Tick(reading.tick));
-            shares.push(Share(
-                prepared.counter.clone(),
-                prepared.charge.amount,
-                tick,
-            ));
+            shares.push(Share {
+                counter: prepared.counter.clone(),
+                amount: prepared.charge.amount,
+                place: tick,
+            });
             if let Some((key, Ok(claim))) = &prepared.claim {
                 let field = Place::Limit(claim.limit.field());
-                shares.push(Share(key.clone(), Decimal::ONE, Some(field)));
+                shares.push(Share {
+                    counter: key.clone(),
+                    amount: Decimal::ONE,
+                    place: Some(field),
+                });
             }
         }
         shares
+    }
+
+    /// Returns how long the write may take to get ready before these must be prepared again.
+    pub fn patience(&self) -> Duration {
+        let allowances = self.0.iter().map(|prepared| &prepared.charge.allowance);
+        allowances
+            .filter_map(|allowance| allowance.rolling.map(Rolling::patience))
+            .fold(limits::WRITE_PATIENCE, Duration::min)
     }
 
     /// Whether the key is that of one of these counters which has a condition.

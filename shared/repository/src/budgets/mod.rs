@@ -44,8 +44,8 @@ impl BudgetCounters {
 }
 
 /// A window's counters share a partition, so that they can be listed.
-fn partition(allowance: &Allowance) -> String {
-    format!("budget#{}", allowance.id)
+fn partition(allowance_id: &str) -> String {
+    format!("budget#{allowance_id}")
 }
 
 /// Whose counters some are, among those of one window.
@@ -100,12 +100,12 @@ impl Owner {
 
     /// Returns the key of the counter of what the owner has used.
     fn counter(&self, allowance: &Allowance) -> Key {
-        Key::new(partition(allowance), self.sort_key(&allowance.unit))
+        Key::new(partition(&allowance.id), self.sort_key(&allowance.unit))
     }
 
     /// Returns the key of the limits that the owner's writes have stated, in any currency.
     fn stated_limits(&self, allowance: &Allowance) -> Key {
-        let partition = format!("{}#stated", partition(allowance));
+        let partition = format!("{}#stated", partition(&allowance.id));
         Key::new(partition, self.sort_key("limits"))
     }
 }

@@ -75,10 +75,10 @@ impl BudgetCounters {
         Ok(None)
     }
 
-    /// Returns the counters, such as balances, that would refuse these writes. Nothing
-    /// is written. `simulated` holds the values that earlier dry runs left, and is updated if
+    /// Returns the balances that would refuse a posting's writes. Nothing is
+    /// written. `simulated` holds the values that earlier dry runs left, and is updated if
     /// every write would succeed.
-    pub async fn dry_run(
+    pub async fn would_overdraw(
         &self,
         writes: &[Write],
         simulated: &mut HashMap<Key, Decimal>,

@@ -9,14 +9,39 @@ use super::{stated_limits, timeline};
 /// What one write has added to each counter, as its step stores it.
 pub type Shares = Vec<Share>;
 
-/// A counter, the amount that was added to it and, unless that went to its total alone, where it
-/// went. It is stored as a list, which in release 0.1.0 always had two members.
+/// What one write has added to one counter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Share(
-    pub(super) Key,
-    pub(super) Decimal,
-    #[serde(default, skip_serializing_if = "Option::is_none")] pub(super) Option<Place>,
+#[serde(from = "StoredShare", into = "StoredShare")]
+pub struct Share {
+    pub(super) counter: Key,
+    pub(super) amount: Decimal,
+    /// Where the amount went, unless that is the counter's total alone.
+    pub(super) place: Option<Place>,
+}
+
+/// A share is stored as a list, which in release 0.1.0 always had two members.
+#[derive(Serialize, Deserialize)]
+struct StoredShare(
+    Key,
+    Decimal,
+    #[serde(default, skip_serializing_if = "Option::is_none")] Option<Place>,
 );
+
+impl From<StoredShare> for Share {
+    fn from(StoredShare(counter, amount, place): StoredShare) -> Self {
+        Self {
+            counter,
+            amount,
+            place,
+        }
+    }
+}
+
+impl From<Share> for StoredShare {
+    fn from(share: Share) -> Self {
+        Self(share.counter, share.amount, share.place)
+    }
+}
 
 /// The place of a share within its counter.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,8 +55,8 @@ pub(super) enum Place {
 
 impl Share {
     fn returning(&self, amount: Decimal) -> Vec<Write> {
-        let Self(key, _, place) = self;
-        match place {
+        let key = &self.counter;
+        match &self.place {
             None => vec![Write::add(key.clone(), -amount, None)],
             Some(Place::Tick(tick)) => timeline::give_back(key, *tick, amount),
             Some(Place::Limit(field)) => vec![stated_limits::add_writes(key, field, -amount)],
@@ -41,13 +66,13 @@ impl Share {
 
 /// Returns the writes that give back the shares of a write which did not happen.
 pub fn give_back(shares: &Shares) -> Vec<Write> {
-    let writes = shares.iter().map(|share| share.returning(share.1));
+    let writes = shares.iter().map(|share| share.returning(share.amount));
     writes.flatten().collect()
 }
 
 /// Returns the writes that take shares again, for a write that may have happened after all. The
 /// money is gone whatever the limit says, so they have no condition.
 pub fn take_again(shares: &Shares) -> Vec<Write> {
-    let writes = shares.iter().map(|share| share.returning(-share.1));
+    let writes = shares.iter().map(|share| share.returning(-share.amount));
     writes.flatten().collect()
 }

@@ -137,6 +137,15 @@ impl StatedLimits {
     }
 }
 
+/// Returns an addition whose condition always fails, since no revision is negative. A write that
+/// can claim no limit is refused by its commit, which may find that it is a repeat.
+pub(super) fn refused_addition() -> Addition {
+    Addition {
+        ceiling: Some(Decimal::NEGATIVE_ONE),
+        ..Addition::default()
+    }
+}
+
 /// Returns the write that changes the number of writes under a limit. It is a new revision, so that
 /// nobody who has found the field unused removes it afterwards.
 pub(super) fn add_writes(key: &Key, field: &str, writes: Decimal) -> Write {

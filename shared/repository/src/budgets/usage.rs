@@ -11,6 +11,8 @@ use crate::{Page, PageRequest, invalid_cursor};
 
 /// The longest sort key that DynamoDB accepts.
 const SORT_KEY_BYTES: usize = 1024;
+/// A sort key that comes before that of every counter.
+const FIRST_SORT_KEY: &str = " ";
 
 /// The time for which usage is read.
 #[derive(Clone, Copy)]
@@ -55,6 +57,12 @@ impl Usage {
 }
 
 impl BudgetCounters {
+    /// Returns whether any write has been counted in the allowances that have this id.
+    pub async fn has_counted(&self, allowance_id: &str) -> Result<bool> {
+        let start = Key::new(partition(allowance_id), FIRST_SORT_KEY);
+        Ok(!self.store.counters_from(&start, 1).await?.is_empty())
+    }
+
     /// Returns each allowance with what is used of it. One whose limit is stated by writes is left
     /// out while no write stands.
     pub async fn used(&self, allowances: Vec<Allowance>, moment: Moment) -> Result<Vec<Usage>> {
@@ -117,7 +125,7 @@ impl BudgetCounters {
             return Err(invalid_cursor());
         }
         // The read begins at the cursor's own counter, and ends with one that shows there is more.
-        let start = Key::new(partition(first), after.unwrap_or(" "));
+        let start = Key::new(partition(&first.id), after.unwrap_or(FIRST_SORT_KEY));
         let mut counters = self.store.counters_from(&start, request.first + 2).await?;
         counters.retain(|(sort, _)| sort.contains('#') && Some(sort.as_str()) != after);
         let mut page = request

@@ -71,7 +71,8 @@ impl<'a> Backtest<'a> {
     ) -> Result<()> {
         let was_sent_and_counted = |result: &&mut BacktestResult| {
             let step = execution.step(result.step);
-            !result.charges.is_empty() && step.is_some_and(|step| step.dispatch.is_some())
+            let holds_something = !result.charges.is_empty() || result.unique_value.is_some();
+            holds_something && step.is_some_and(|step| step.dispatch.is_some())
         };
         let mut sent: Vec<_> = results.iter_mut().filter(was_sent_and_counted).collect();
         let ids: Vec<_> = sent

@@ -196,9 +196,13 @@ impl<'a, T: Versioned> Overlay<'a, T> {
         let Some(Some(proposed)) = self.versions.get(&T::head(name)) else {
             return Ok(false);
         };
-        match self.viewer.find::<T>(name, Some(version)).await? {
-            Some(stored) => Ok(budgets(&stored.definition) != budgets(&proposed.definition)),
-            None => Ok(true),
-        }
+        let Some(stored) = self.viewer.find::<T>(name, Some(version)).await? else {
+            return Ok(true);
+        };
+        // A stored budget also says where its counters are, which no file does.
+        let old = budgets(&stored.definition);
+        let new = budgets(&proposed.definition);
+        let is_kept = |budget: &Budget| new.iter().any(|other| other.is_same_rule_as(budget));
+        Ok(old.len() != new.len() || !old.iter().all(is_kept))
     }
 }
