@@ -268,21 +268,21 @@ async fn an_apply_and_its_dry_run_say_when_a_budget_starts_from_zero() {
             },
         ),
         (
-            &calendar,
+            calendar.as_str(),
             Layers {
                 first: &[&renamed],
                 ..NONE
             },
         ),
         (
-            &calendar,
+            calendar.as_str(),
             Layers {
                 psp: &[MONTHLY],
                 ..NONE
             },
         ),
         (
-            &per_subject,
+            per_subject.as_str(),
             Layers {
                 first: &[PER_CHARGE],
                 ..NONE

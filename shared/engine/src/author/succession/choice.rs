@@ -222,7 +222,13 @@ fn can_share(candidate: &Candidate<'_>, holder: &Holder<'_>) -> bool {
 /// Returns whether an heir has as good a claim to a second predecessor as to its chosen one.
 fn is_rival(chosen: &Candidate<'_>, other: &Candidate<'_>) -> bool {
     let is_on_other_layer = chosen.former.owner.head != other.former.owner.head;
-    chosen.ties_with(other) || (is_on_other_layer && chosen.sign != Sign::RenamedFrom)
+    let is_settled = match chosen.sign {
+        Sign::RenamedFrom => true,
+        // A layer that drops a budget of another name and length has not renamed it.
+        Sign::Name => other.source == Source::OwnLayer && other.likeness == Likeness::Reworded,
+        _ => false,
+    };
+    chosen.ties_with(other) || (is_on_other_layer && !is_settled)
 }
 
 /// Returns whether an heir seems meant to go on with counters that another budget has.
