@@ -360,3 +360,28 @@ async fn a_payment_is_counted_from_after_a_slow_login() {
     }
     assert_eq!(login.seen().len(), 1);
 }
+
+#[tokio::test]
+async fn a_budget_that_stays_is_seen_to_in_an_apply_of_several_requests() {
+    let rule: &[&str] = &[PER_CHARGE];
+    let shop = Shop::spent(Layers {
+        first: rule,
+        second: rule,
+        ..NONE
+    })
+    .await;
+    shop.pay("second", "psp", "b", 100).await.output();
+    let yaml = shop.yaml(Layers {
+        psp: rule,
+        second: rule,
+        ..NONE
+    });
+    let script = format!("export default () => 1 //{}", "x".repeat(50_000));
+    let padding = |n| format!("{{kind: Tool, name: padding-{n}, script: '{script}'}}");
+    let mut documents = Vec::from_iter(yaml.split("\n---\n").map(str::to_owned));
+    let last = documents.pop();
+    documents.extend((0..25).map(padding).chain(last));
+    shop.remit.save("new.yaml", documents.join("\n---\n"));
+    shop.remit.command("apply new.yaml").await.text();
+    shop.assert_spent().await;
+}

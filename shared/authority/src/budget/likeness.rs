@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use remit_base::json;
+use serde_json::json;
+
 use super::{Budget, COUNT};
 use crate::assertion::{BudgetFormula, Read};
 
@@ -58,6 +61,11 @@ impl Budget {
     /// Returns whether both budgets have one name and the same terms, whatever each has taken over.
     pub fn is_same_rule_as(&self, other: &Self) -> bool {
         self.name == other.name && self.is_copy_of(other)
+    }
+
+    /// Returns a digest of the budget's name and terms, and of the principal of its layer.
+    pub fn rule_digest(&self, principal: &str) -> String {
+        json::digest(&json!([principal, self.name, self.terms()]))
     }
 
     /// Returns whether both budgets have the same terms.

@@ -70,7 +70,7 @@ impl Application {
     pub(super) fn batch(&self) -> Batch<'_> {
         let mut batch = Batch {
             deleted: &self.delete,
-            other_parts: self.other_parts.iter().map(Outline::head).collect(),
+            other_parts: self.other_parts.iter().filter_map(Outline::head).collect(),
             ..Batch::default()
         };
         for definition in &self.definitions {
@@ -80,6 +80,11 @@ impl Application {
                 batch.clients.insert(client.name(), client);
             } else if let Definition::Connection(connection) = definition {
                 batch.connections.insert(connection.name(), connection);
+            }
+        }
+        for outline in &self.other_parts {
+            if let Outline::Budget(digest) = outline {
+                batch.outlined_budgets.insert(digest);
             }
         }
         batch.assumed.extend(self.assumed_names());

@@ -127,7 +127,7 @@ impl Author {
         let elsewhere = application
             .other_parts
             .iter()
-            .map(|outline| (outline.head(), outline))
+            .filter_map(|outline| Some((outline.head()?, outline)))
             .filter(|(head, _)| !named.contains(head));
         let changes = Changes {
             written,

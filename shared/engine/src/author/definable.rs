@@ -28,6 +28,8 @@ pub struct Batch<'a> {
     pub(super) connections: HashMap<&'a str, &'a Connection>,
     /// The heads of the definitions of an apply that takes several requests.
     pub(super) other_parts: HashSet<Key>,
+    /// The digests of the budgets that the actions and clients among those have.
+    pub(super) outlined_budgets: HashSet<&'a str>,
     /// The names of the actions that are deleted.
     pub(super) deleted: &'a [String],
     /// The names of the actions that are taken to exist.

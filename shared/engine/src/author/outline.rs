@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Definable;
+use super::succession::HasBudgets;
 use crate::definition::{Definition, with_definition};
 
 /// The little of a definition that rules are checked against. An apply that takes several requests
@@ -27,6 +28,9 @@ pub enum Outline {
     },
     /// A client, by its principal.
     Client(String),
+    /// A budget of an action or a client, by its digest. It tells a connection in another request
+    /// that the budget is not given up.
+    Budget(String),
 }
 
 /// The outline of a tool, an agent, a skill or a server.
@@ -54,6 +58,11 @@ impl Outline {
         let mut patterns: Vec<&Pattern> = Vec::new();
         for definition in definitions {
             outlines.extend(with_definition!(definition, typed => typed.outline()));
+            match definition {
+                Definition::Action(action) => outlines.extend(Self::of_budgets(action)),
+                Definition::Client(client) => outlines.extend(Self::of_budgets(client)),
+                _ => {}
+            }
             let rules = with_definition!(definition, typed => typed.rules());
             patterns.extend(rules.iter().flat_map(|(_, rule)| rule.inputs_read()));
         }
@@ -97,12 +106,21 @@ impl Outline {
         }
     }
 
-    /// Returns the key of the latest version of the definition.
-    pub(super) fn head(&self) -> Key {
+    fn of_budgets(layer: &impl HasBudgets) -> Vec<Self> {
+        let principal = layer.budget_principal();
+        let budgets = layer.own_budgets().iter();
+        budgets
+            .map(|budget| Self::Budget(budget.rule_digest(&principal)))
+            .collect()
+    }
+
+    /// Returns the key of the latest version of the definition, if this is the outline of one.
+    pub(super) fn head(&self) -> Option<Key> {
         match self {
-            Self::Action(action) => Action::head(&action.name),
-            Self::Connection { name, .. } => Connection::head(name),
-            Self::Client(principal) => Client::head(principal),
+            Self::Action(action) => Some(Action::head(&action.name)),
+            Self::Connection { name, .. } => Some(Connection::head(name)),
+            Self::Client(principal) => Some(Client::head(principal)),
+            Self::Budget(_) => None,
         }
     }
 
@@ -118,7 +136,7 @@ impl Outline {
                 .keys()
                 .map(|operation| resource::external(name, operation))
                 .collect(),
-            Self::Client(_) => Vec::new(),
+            Self::Client(_) | Self::Budget(_) => Vec::new(),
         }
     }
 }

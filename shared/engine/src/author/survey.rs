@@ -118,7 +118,9 @@ impl Survey {
 }
 
 fn by_head(outlines: &[Outline]) -> impl Iterator<Item = (Key, &Outline)> {
-    outlines.iter().map(|outline| (outline.head(), outline))
+    outlines
+        .iter()
+        .filter_map(|outline| Some((outline.head()?, outline)))
 }
 
 /// Returns the schemas of which an action's input satisfies one, or none if it can be anything.

@@ -181,17 +181,17 @@ impl Author {
                     continue;
                 }
                 let owner = self.owner(&version.definition);
-                // Only someone who could remove a budget anyway is believed about another request.
-                let is_rewritten = written.contains(&owner.head)
-                    || (batch.other_parts.contains(&owner.head) && owner.update_refusal.is_none());
-                let presence = if latest.is_deleted() || version.number != latest.number {
-                    Presence::Removed
-                } else if is_rewritten {
-                    Presence::Rewritten
-                } else {
-                    Presence::Staying
-                };
+                let is_removed = latest.is_deleted() || version.number != latest.number;
                 for budget in version.definition.own_budgets() {
+                    let presence = if is_removed {
+                        Presence::Removed
+                    } else if written.contains(&owner.head)
+                        || changes_elsewhere(&owner, budget, batch)
+                    {
+                        Presence::Rewritten
+                    } else {
+                        Presence::Staying
+                    };
                     let counters = budget.counters_id(&owner.principal, now)?;
                     let is_known = |former: &Former| former.counters == counters;
                     let is_void = presence == Presence::Removed
@@ -252,6 +252,16 @@ impl Author {
         }
         Ok(())
     }
+}
+
+/// Returns whether another request of the same apply changes or removes a budget. Only someone who
+/// could remove it anyway is believed.
+fn changes_elsewhere(owner: &Owner, budget: &Budget, batch: &Batch<'_>) -> bool {
+    let digest = || budget.rule_digest(&owner.principal);
+    owner.connection.is_none()
+        && owner.update_refusal.is_none()
+        && batch.other_parts.contains(&owner.head)
+        && !batch.outlined_budgets.contains(digest().as_str())
 }
 
 impl HasBudgets for Action {
