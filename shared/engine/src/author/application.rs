@@ -60,7 +60,8 @@ pub struct Applied {
     pub version: u64,
     pub state: State,
     pub change: ApplyOutcome,
-    /// The faults of the rules that it had already, which would be refused in a new rule.
+    /// The faults of the rules that it had already, which would be refused in a new rule, and its
+    /// budgets that start from zero.
     pub warnings: Vec<Error>,
 }
 
@@ -69,7 +70,7 @@ impl Application {
     pub(super) fn batch(&self) -> Batch<'_> {
         let mut batch = Batch {
             deleted: &self.delete,
-            other_parts: self.other_parts.iter().map(Outline::head).collect(),
+            other_parts: self.other_parts.iter().filter_map(Outline::head).collect(),
             ..Batch::default()
         };
         for definition in &self.definitions {
@@ -77,6 +78,13 @@ impl Application {
                 batch.actions.insert(action.name(), action);
             } else if let Definition::Client(client) = definition {
                 batch.clients.insert(client.name(), client);
+            } else if let Definition::Connection(connection) = definition {
+                batch.connections.insert(connection.name(), connection);
+            }
+        }
+        for outline in &self.other_parts {
+            if let Outline::Budget(digest) = outline {
+                batch.outlined_budgets.insert(digest);
             }
         }
         batch.assumed.extend(self.assumed_names());
