@@ -43,7 +43,7 @@ pub(crate) enum Body {
 }
 
 /// What the answer to an operation proves.
-pub(crate) struct Judged {
+pub(crate) struct ClassifiedReply {
     pub outcome: Result<Success, Failure>,
     /// The id that the upstream has given the write.
     pub provider_id: Option<String>,
@@ -71,7 +71,7 @@ impl Head {
 
 impl Answer {
     /// Judges the answer to an operation.
-    pub fn judge(self, request: &OperationRequest) -> Judged {
+    pub fn judge(self, request: &OperationRequest) -> ClassifiedReply {
         let output = self.body.to_output();
         let facts = Facts {
             input: &request.input,
@@ -82,7 +82,7 @@ impl Answer {
         let provider_id = self
             .is_success()
             .then(|| request.operation.provider_id_in(&output));
-        Judged {
+        ClassifiedReply {
             provider_id: provider_id.flatten(),
             outcome: self.outcome(request, facts),
         }

@@ -12,7 +12,7 @@ use serde_with::skip_serializing_none;
 
 use crate::amount::CurrencyExponents;
 use crate::definition::{Connection, Kind, Operations};
-use crate::lookup::Lookup;
+use crate::lookup::LookupSettings;
 use crate::oauth::OAuth;
 use crate::operation::{Encoding, HttpOperation, McpOperation, Method, Operation};
 use crate::webhook::Webhook;
@@ -93,7 +93,7 @@ struct OperationDocument {
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     result_fields: BTreeMap<String, String>,
-    lookup: Option<Lookup>,
+    lookup: Option<LookupSettings>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]
     keep: Vec<String>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "Vec::is_empty")]

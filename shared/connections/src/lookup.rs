@@ -11,7 +11,7 @@ use crate::Connection;
 /// The settings of a lookup.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Lookup {
+pub struct LookupSettings {
     /// The read, which is an operation of the same connection.
     pub operation: String,
     /// The read's input, as an expression over the write's.
@@ -22,7 +22,7 @@ pub struct Lookup {
     matches: Formula,
 }
 
-impl Lookup {
+impl LookupSettings {
     /// Returns the read's input for a write with this input.
     pub fn input(&self, write_input: &Value) -> Result<Value> {
         let input = self

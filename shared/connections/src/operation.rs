@@ -6,7 +6,7 @@ use remit_authority::{self as authority, Formula};
 use remit_base::{Error, Result, keyword_enum};
 use remit_definitions::action::check_references;
 
-use crate::lookup::Lookup;
+use crate::lookup::LookupSettings;
 use crate::{encode, keep};
 
 keyword_enum! {
@@ -60,7 +60,7 @@ pub struct Operation {
     pub(crate) provider_id: Option<Formula>,
     /// The fields that a person who settles the write must give, each with its label.
     pub result_fields: BTreeMap<String, String>,
-    pub lookup: Option<Lookup>,
+    pub lookup: Option<LookupSettings>,
     /// The paths of the only fields of a reply that are passed on. If it is empty, all are.
     pub(crate) keep: Vec<String>,
     /// The fields of a reply whose values are kept out of the record.

@@ -11,7 +11,7 @@ use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, Header
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Map, Value};
 
-use crate::answer::{Judged, Success};
+use crate::answer::{ClassifiedReply, Success};
 use crate::clients::Clients;
 use crate::definition::Connection;
 use crate::exchange::{self, Failure, Reply};
@@ -129,12 +129,12 @@ impl Connections {
             Transport::Throttled(failure) => Err(failure),
         };
         let credentials = &prepared.credentials;
-        let Judged {
+        let ClassifiedReply {
             outcome,
             provider_id,
         } = match answer {
             Ok(answer) => answer.judge(request),
-            Err(failure) => Judged {
+            Err(failure) => ClassifiedReply {
                 outcome: Err(failure),
                 provider_id: None,
             },

@@ -24,7 +24,7 @@ pub(crate) struct Facts<'a> {
 }
 
 /// What an answer that came after a write's own reply says.
-pub struct Judgement {
+pub struct CheckedAnswer {
     pub verdict: Verdict,
     pub provider_id: Option<String>,
     /// What a script and the record may see of the answer.
@@ -94,7 +94,12 @@ impl Operation {
 
 impl Connection {
     /// Judges a later answer to a write that one of the connection's operations made with `input`.
-    pub fn judge_later(&self, operation: &Operation, input: &Value, answer: &Value) -> Judgement {
+    pub fn judge_later(
+        &self,
+        operation: &Operation,
+        input: &Value,
+        answer: &Value,
+    ) -> CheckedAnswer {
         let mut output = answer.clone();
         // The predicates of an MCP tool may rely on this field, which its own replies always have.
         if let (Kind::Mcp, Some(fields)) = (self.kind(), output.as_object_mut()) {
@@ -108,7 +113,7 @@ impl Connection {
         let verdict = operation
             .check_known(facts)
             .and_then(|()| operation.verdict(facts));
-        Judgement {
+        CheckedAnswer {
             verdict: verdict.unwrap_or_else(Verdict::Unclear),
             provider_id: operation.provider_id_in(answer),
             result: clean(answer.clone(), &Redactor::default(), operation),

@@ -7,15 +7,15 @@ use remit_events::Event;
 use remit_payments::{Announcement, PaymentStatus};
 use serde_json::json;
 
-use super::case::Case;
+use super::sent::SentPayment;
 use crate::Engine;
 
 impl Engine {
     /// Tells triggers that a payment has settled or failed. That waits for its call tree to end, so
     /// that a trigger finds whatever the script has posted since.
-    pub(super) async fn announce(&self, case: &mut Case) -> Result<Option<Event>> {
-        let execution = &case.execution;
-        let payment = &mut case.payment;
+    pub(super) async fn announce(&self, sent: &mut SentPayment) -> Result<Option<Event>> {
+        let execution = &sent.execution;
+        let payment = &mut sent.payment;
         let Some(status) = payment.unannounced_outcome() else {
             return Ok(None);
         };
@@ -34,7 +34,7 @@ impl Engine {
         }
         let details = &payment.details;
         // The event has to fit in an input, so a large input is left out.
-        let has_room = case.step.document.bytes() <= limits::PAYLOAD_BYTES / 2;
+        let has_room = sent.step.document.bytes() <= limits::PAYLOAD_BYTES / 2;
         let data = json!({
             "paymentId": payment.id,
             "at": payment.at,
@@ -51,7 +51,7 @@ impl Engine {
             "providerId": details.provider_id.as_ref().map(|id| &id.value),
             "executionId": payment.execution,
             "transactionIds": transaction_ids,
-            "input": has_room.then_some(&case.write.input),
+            "input": has_room.then_some(&sent.write.input),
         });
         let about = execution.access(Operation::Select);
         let event = Event::built_in(name, self.now(), execution.origin(), &about, data);

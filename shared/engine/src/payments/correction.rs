@@ -1,16 +1,16 @@
 //! Takes a person's answer about a payment whose step has closed.
 
 use remit_base::{Code, Error, Result, limits};
-use remit_connections::Judgement;
+use remit_connections::CheckedAnswer;
 use remit_journal::Approval;
 use remit_payments::{LaterAnswer, PaymentId, Source, Verdict};
 use remit_runner::retry_delays;
 use remit_store::Write;
 use serde_json::Value;
 
-use super::case::Case;
 use super::follow::payment_is_busy;
 use super::person::no_sent_payment;
+use super::sent::SentPayment;
 use crate::{Engine, ReviewDecision};
 
 impl Engine {
@@ -23,20 +23,20 @@ impl Engine {
         note: Option<String>,
     ) -> Result<Approval> {
         let id = PaymentId::of(approval.execution, approval.step);
-        let check = |case: &Case| match &case.payment.follow_up.review {
+        let check = |sent: &SentPayment| match &sent.payment.follow_up.review {
             Some(review) if review.id == approval.review.id => Ok(()),
             _ => Err(Error::new(
                 Code::AlreadyDecided,
                 format!(
                     "it is decided already, and the payment is {}",
-                    case.payment.status
+                    sent.payment.status
                 ),
             )),
         };
-        let case = self
+        let sent = self
             .take_answer(id, subject, decision, note.clone(), check)
             .await?;
-        let status = case.payment.status.as_reconciled();
+        let status = sent.payment.status.as_reconciled();
         approval
             .review
             .decide(status, Some(subject), self.now(), note);
@@ -50,44 +50,44 @@ impl Engine {
         subject: &str,
         decision: &ReviewDecision,
         note: Option<String>,
-        check: impl Fn(&Case) -> Result<()>,
-    ) -> Result<Case> {
+        check: impl Fn(&SentPayment) -> Result<()>,
+    ) -> Result<SentPayment> {
         let received = self.now();
         let mut delays = retry_delays();
         while self.now() < received + limits::COMMIT_TIME {
-            let mut case = Box::pin(self.catch_up(id))
+            let mut sent = Box::pin(self.catch_up(id))
                 .await?
                 .ok_or_else(|| no_sent_payment(id))?;
-            check(&case)?;
-            let judgement = match decision {
+            check(&sent)?;
+            let checked = match decision {
                 ReviewDecision::Applied(result) => {
-                    self.check_result(id, &case.step, &case.write, result)
+                    self.check_result(id, &sent.step, &sent.write, result)
                         .await?
                 }
                 ReviewDecision::Approve | ReviewDecision::Reject => {
                     return Err(Error::internal("a payment is reconciled, and not approved"));
                 }
-                ReviewDecision::NotApplied => Judgement {
+                ReviewDecision::NotApplied => CheckedAnswer {
                     verdict: Verdict::Failed,
                     provider_id: None,
                     result: Value::Null,
                 },
             };
-            let writes = match judgement.provider_id.clone() {
-                Some(value) => self.replace_provider_id(&mut case, value).await?,
+            let writes = match checked.provider_id.clone() {
+                Some(value) => self.replace_provider_id(&mut sent, value).await?,
                 None => Vec::new(),
             };
             let answer = LaterAnswer {
-                verdict: judgement.verdict.clone(),
+                verdict: checked.verdict.clone(),
                 source: Source::Person,
                 by: Some(subject.to_owned()),
                 note: note.clone(),
                 received,
                 provider_time: None,
             };
-            case.apply(judgement, answer, self.now());
-            if self.save(&mut case, writes).await? {
-                return Ok(case);
+            sent.apply(checked, answer, self.now());
+            if self.save(&mut sent, writes).await? {
+                return Ok(sent);
             }
             tokio::time::sleep(delays.next().unwrap_or_default()).await;
         }
@@ -95,13 +95,17 @@ impl Engine {
     }
 
     /// Gives a payment the id in a person's result, in place of any that a person gave it before.
-    async fn replace_provider_id(&self, case: &mut Case, value: String) -> Result<Vec<Write>> {
-        let payment = &mut case.payment;
+    async fn replace_provider_id(
+        &self,
+        sent: &mut SentPayment,
+        value: String,
+    ) -> Result<Vec<Write>> {
+        let payment = &mut sent.payment;
         let old = payment.details.provider_id.as_ref();
         if old.is_some_and(|old| old.value == value) {
             return Ok(Vec::new());
         }
-        let new = self.provider_id(&case.write, value).await?;
+        let new = self.provider_id(&sent.write, value).await?;
         let mut writes = vec![
             new.claim(&payment.resource, payment.id)?,
             new.hold(payment.id)?,

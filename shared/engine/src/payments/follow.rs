@@ -2,23 +2,23 @@
 //! Following a payment twice changes nothing the second time.
 
 use remit_base::{Code, Error, Result, limits};
-use remit_connections::Judgement;
+use remit_connections::CheckedAnswer;
 use remit_journal::Outcome;
 use remit_payments::{
     KeptAnswer, LaterAnswer, Payment, PaymentId, ProviderObject, Source, Verdict,
 };
 use remit_runner::retry_delays;
 
-use super::case::Case;
+use super::sent::SentPayment;
 use crate::Engine;
 
 impl Engine {
     /// Does whatever is to be done about a payment now.
     pub(crate) async fn follow_payment(&self, id: PaymentId) -> Result<()> {
-        if let Some(case) = self.catch_up(id).await?
-            && case.next_lookup().is_some_and(|time| time <= self.now())
+        if let Some(sent) = self.catch_up(id).await?
+            && sent.next_lookup().is_some_and(|time| time <= self.now())
         {
-            Box::pin(self.look_up(case, None)).await?;
+            Box::pin(self.look_up(sent, None)).await?;
         }
         Ok(())
     }
@@ -38,31 +38,30 @@ impl Engine {
     }
 
     /// Applies a payment's new answers and announces its outcome. Returns it as it is then stored.
-    pub(super) async fn catch_up(&self, id: PaymentId) -> Result<Option<Case>> {
+    pub(super) async fn catch_up(&self, id: PaymentId) -> Result<Option<SentPayment>> {
         let deadline = self.now() + limits::COMMIT_TIME;
         let mut delays = retry_delays();
         while self.now() < deadline {
-            let Some(mut case) = self.case(id).await? else {
+            let Some(mut sent) = self.sent_payment(id).await? else {
                 return Ok(None);
             };
-            let object = match &case.payment.details.provider_id {
+            let object = match &sent.payment.details.provider_id {
                 Some(id) => self.storage().payments.provider_object(&id.digest).await?,
                 None => ProviderObject::default(),
             };
             let others = self.other_holders(&object.holders, id).await?;
-            if !case.payment.is_open {
-                self.apply_kept_answers(&mut case, &object.answers, &others);
-            } else if !case.needs_an_adopter(self.now())
-                && let Some((judgement, answer)) =
-                    case.answer_for_open_step(&object.answers, &others)
+            if !sent.payment.is_open {
+                self.apply_kept_answers(&mut sent, &object.answers, &others);
+            } else if !sent.needs_an_adopter(self.now())
+                && let Some((checked, answer)) = sent.answer_for_open_step(&object.answers, &others)
             {
                 // Whether or not this lands, the next round finds out how the step stands.
-                Box::pin(self.settle_step(&case, judgement, &answer, Vec::new())).await?;
+                Box::pin(self.settle_step(&sent, checked, &answer, Vec::new())).await?;
                 tokio::time::sleep(delays.next().unwrap_or_default()).await;
                 continue;
             }
-            if self.save(&mut case, Vec::new()).await? {
-                return Ok(Some(case));
+            if self.save(&mut sent, Vec::new()).await? {
+                return Ok(Some(sent));
             }
             tokio::time::sleep(delays.next().unwrap_or_default()).await;
         }
@@ -70,34 +69,39 @@ impl Engine {
     }
 
     /// `others` are the other payments that have the same id.
-    fn apply_kept_answers(&self, case: &mut Case, answers: &[KeptAnswer], others: &[Payment]) {
-        if others.iter().any(|other| other.supersedes(&case.payment)) {
+    fn apply_kept_answers(
+        &self,
+        sent: &mut SentPayment,
+        answers: &[KeptAnswer],
+        others: &[Payment],
+    ) {
+        if others.iter().any(|other| other.supersedes(&sent.payment)) {
             return;
         }
-        let answered = std::mem::take(&mut case.payment.follow_up.answered);
+        let answered = std::mem::take(&mut sent.payment.follow_up.answered);
         for kept in answers {
             if !answered.contains(&kept.event) {
-                let (judgement, answer) = case.judge_kept(kept, others);
-                case.apply(judgement, answer, self.now());
+                let (checked, answer) = sent.judge_kept(kept, others);
+                sent.apply(checked, answer, self.now());
             }
-            case.payment.follow_up.answered.push(kept.event);
+            sent.payment.follow_up.answered.push(kept.event);
         }
     }
 }
 
-impl Case {
-    fn judge_kept(&self, kept: &KeptAnswer, others: &[Payment]) -> (Judgement, LaterAnswer) {
-        let judgement = self.write.judge(&kept.object);
+impl SentPayment {
+    fn judge_kept(&self, kept: &KeptAnswer, others: &[Payment]) -> (CheckedAnswer, LaterAnswer) {
+        let checked = self.write.judge(&kept.object);
         // A provider may number each kind of object from 1, or use one id for every try. Only a success
         // is certain not to be about a try that has failed.
-        let said = judgement.verdict.status();
+        let said = checked.verdict.status();
         let is_its_own = |other: &Payment| said.is_made() && self.payment.supersedes(other);
         let is_ambiguous = said != self.payment.status && !others.iter().all(is_its_own);
         let answer = LaterAnswer {
             verdict: if is_ambiguous {
                 Verdict::Unclear("a webhook spoke of an id that several payments have".to_owned())
             } else {
-                judgement.verdict.clone()
+                checked.verdict.clone()
             },
             source: Source::Webhook,
             by: Some(kept.event.to_string()),
@@ -105,7 +109,7 @@ impl Case {
             received: kept.received,
             provider_time: kept.provider_time,
         };
-        (judgement, answer)
+        (checked, answer)
     }
 
     /// Picks the webhook's answer that settles a step whose own reply gave an id and no outcome. A
@@ -114,7 +118,7 @@ impl Case {
         &self,
         answers: &[KeptAnswer],
         others: &[Payment],
-    ) -> Option<(Judgement, LaterAnswer)> {
+    ) -> Option<(CheckedAnswer, LaterAnswer)> {
         if !matches!(self.step.outcome, Outcome::Unknown(_)) {
             return None;
         }

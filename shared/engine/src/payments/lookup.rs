@@ -4,11 +4,11 @@
 use futures::future::try_join_all;
 use remit_authority::{Auth, Chain, Origin, resource};
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_connections::{Judgement, OperationRequest, Reply};
+use remit_connections::{CheckedAnswer, OperationRequest, Reply};
 use remit_payments::{Found, LaterAnswer, Lookup, PaymentId, Source, Verdict};
 use serde_json::{Value, json};
 
-use super::case::Case;
+use super::sent::SentPayment;
 use crate::Engine;
 
 /// How many matches are kept on record, and how large each may be.
@@ -17,7 +17,7 @@ const KEPT_OBJECT_BYTES: usize = 4096;
 
 /// One object that could be the payment.
 pub(super) struct Candidate {
-    pub judgement: Judgement,
+    pub checked: CheckedAnswer,
     /// The other payment that has its id.
     pub held_by: Option<PaymentId>,
     /// Another write that it could be just as well.
@@ -26,20 +26,24 @@ pub(super) struct Candidate {
 
 impl Engine {
     /// Makes one lookup, records it, and applies what it proves. `by` is the person who asked for
-    /// it. Returns `None` if a rival has changed the payment since the case was read.
-    pub(super) async fn look_up(&self, mut case: Case, by: Option<&str>) -> Result<Option<Lookup>> {
-        let Some(settings) = case.write.lookup().cloned() else {
+    /// it. Returns `None` if a rival has changed the payment since it was read.
+    pub(super) async fn look_up(
+        &self,
+        mut sent: SentPayment,
+        by: Option<&str>,
+    ) -> Result<Option<Lookup>> {
+        let Some(settings) = sent.write.lookup().cloned() else {
             return Ok(None);
         };
         // The next lookup is planned first, so that a message which comes twice makes only one.
         let began = self.now();
-        case.payment.begin_lookup(began);
-        if !self.save(&mut case, Vec::new()).await? {
+        sent.payment.begin_lookup(began);
+        if !self.save(&mut sent, Vec::new()).await? {
             return Ok(None);
         }
 
-        let connection = &case.write.connection;
-        let input = settings.input(&case.write.input);
+        let connection = &sent.write.connection;
+        let input = settings.input(&sent.write.input);
         let mut lookup = Lookup {
             at: began,
             by: by.map(str::to_owned),
@@ -52,9 +56,9 @@ impl Engine {
         let searching = async {
             let input = input?;
             let output = self
-                .read_at_provider(&case, &settings.operation, &input)
+                .read_at_provider(&sent, &settings.operation, &input)
                 .await?;
-            self.candidates(&case, &settings, &input, &output).await
+            self.candidates(&sent, &settings, &input, &output).await
         };
         let proof = match searching.await {
             Ok(candidates) => {
@@ -63,16 +67,16 @@ impl Engine {
                     .take(KEPT_MATCHES)
                     .map(Candidate::to_record)
                     .collect();
-                conclude(&case, candidates, self.now())
+                conclude(&sent, candidates, self.now())
             }
             Err(error) => Err(format!("the lookup failed: {}", error.message)),
         };
         match proof {
-            Ok(judgement) => {
-                let id = judgement.provider_id.clone().unwrap_or_default();
-                lookup.conclusion = format!("it is {id}, which is {}", judgement.verdict.status());
+            Ok(checked) => {
+                let id = checked.provider_id.clone().unwrap_or_default();
+                lookup.conclusion = format!("it is {id}, which is {}", checked.verdict.status());
                 if self
-                    .apply_lookup(&mut case, judgement, &lookup, began)
+                    .apply_lookup(&mut sent, checked, &lookup, began)
                     .await?
                 {
                     return Ok(Some(lookup));
@@ -81,37 +85,42 @@ impl Engine {
             }
             Err(reason) => lookup.conclusion = reason,
         }
-        let record = lookup.write(case.payment.id)?;
+        let record = lookup.write(sent.payment.id)?;
         self.storage().payments.commit(vec![record]).await?;
         Ok(Some(lookup))
     }
 
     async fn apply_lookup(
         &self,
-        case: &mut Case,
-        judgement: Judgement,
+        sent: &mut SentPayment,
+        checked: CheckedAnswer,
         lookup: &Lookup,
         began: Time,
     ) -> Result<bool> {
-        let record = vec![lookup.write(case.payment.id)?];
+        let record = vec![lookup.write(sent.payment.id)?];
         let answer = LaterAnswer {
-            verdict: judgement.verdict.clone(),
+            verdict: checked.verdict.clone(),
             source: Source::Lookup,
             by: None,
             note: None,
             received: began,
             provider_time: None,
         };
-        if case.payment.is_open {
-            return Box::pin(self.settle_step(case, judgement, &answer, record)).await;
+        if sent.payment.is_open {
+            return Box::pin(self.settle_step(sent, checked, &answer, record)).await;
         }
-        case.apply(judgement, answer, self.now());
-        self.save(case, record).await
+        sent.apply(checked, answer, self.now());
+        self.save(sent, record).await
     }
 
     /// Makes the read on Remit's own authority. The connection's own policies hold for it.
-    async fn read_at_provider(&self, case: &Case, operation: &str, input: &Value) -> Result<Value> {
-        let connection = &case.write.connection;
+    async fn read_at_provider(
+        &self,
+        sent: &SentPayment,
+        operation: &str,
+        input: &Value,
+    ) -> Result<Value> {
+        let connection = &sent.write.connection;
         let request = OperationRequest::new(connection.clone(), operation, input)?;
         if request.is_write() {
             return Err(Error::new(
@@ -141,22 +150,22 @@ impl Engine {
     /// Picks out the objects that could be the payment, and finds out who else has a claim to them.
     async fn candidates(
         &self,
-        case: &Case,
-        settings: &remit_connections::Lookup,
+        sent: &SentPayment,
+        settings: &remit_connections::LookupSettings,
         input: &Value,
         output: &Value,
     ) -> Result<Vec<Candidate>> {
-        let matches = settings.matches(&case.write.input, output);
-        if let Some(id) = &case.payment.details.provider_id {
+        let matches = settings.matches(&sent.write.input, output);
+        if let Some(id) = &sent.payment.details.provider_id {
             let object = self.storage().payments.provider_object(&id.digest).await?;
-            let others = self.other_holders(&object.holders, case.payment.id).await?;
+            let others = self.other_holders(&object.holders, sent.payment.id).await?;
             let rival = others.iter().find(|other| {
-                other.resource == case.payment.resource && !case.payment.supersedes(other)
+                other.resource == sent.payment.resource && !sent.payment.supersedes(other)
             });
-            let objects = objects_with_id(case, &id.value, matches.unwrap_or_default(), output);
+            let objects = objects_with_id(sent, &id.value, matches.unwrap_or_default(), output);
             let candidate = |object| Candidate {
                 wanted_by: rival.map(|rival| rival.id),
-                ..Candidate::new(case, object)
+                ..Candidate::new(sent, object)
             };
             return Ok(objects.iter().map(candidate).collect());
         }
@@ -164,29 +173,29 @@ impl Engine {
         limits::check_count("matches", matches.len(), limits::LOOKUP_MATCHES)?;
         let mut candidates: Vec<Candidate> = matches
             .iter()
-            .map(|object| Candidate::new(case, object))
+            .map(|object| Candidate::new(sent, object))
             .collect();
         if candidates.is_empty() {
             return Ok(candidates);
         }
         // Rivals come first. One whose answer is recorded in between is then found as a holder.
-        self.mark_rivals(case, settings, (input, output), &mut candidates)
+        self.mark_rivals(sent, settings, (input, output), &mut candidates)
             .await?;
         try_join_all(
             candidates
                 .iter_mut()
-                .map(|candidate| self.mark_holder(case, candidate)),
+                .map(|candidate| self.mark_holder(sent, candidate)),
         )
         .await?;
         Ok(candidates)
     }
 
-    async fn mark_holder(&self, case: &Case, candidate: &mut Candidate) -> Result<()> {
-        if let Some(value) = &candidate.judgement.provider_id {
-            let holders = self.holders_of(&case.write, value).await?;
+    async fn mark_holder(&self, sent: &SentPayment, candidate: &mut Candidate) -> Result<()> {
+        if let Some(value) = &candidate.checked.provider_id {
+            let holders = self.holders_of(&sent.write, value).await?;
             let other = holders
                 .into_iter()
-                .find(|holder| *holder != case.payment.id);
+                .find(|holder| *holder != sent.payment.id);
             candidate.held_by = candidate.held_by.or(other);
         }
         Ok(())
@@ -194,20 +203,20 @@ impl Engine {
 }
 
 impl Candidate {
-    fn new(case: &Case, object: &Value) -> Self {
+    fn new(sent: &SentPayment, object: &Value) -> Self {
         Self {
-            judgement: case.write.judge(object),
+            checked: sent.write.judge(object),
             held_by: None,
             wanted_by: None,
         }
     }
 
     fn to_record(&self) -> Found {
-        let result = &self.judgement.result;
+        let result = &self.checked.result;
         let is_kept = self.held_by.is_none() && result.to_string().len() <= KEPT_OBJECT_BYTES;
         Found {
-            provider_id: self.judgement.provider_id.clone(),
-            status: self.judgement.verdict.status(),
+            provider_id: self.checked.provider_id.clone(),
+            status: self.checked.verdict.status(),
             held_by: self.held_by,
             object: is_kept.then(|| result.clone()),
         }
@@ -216,9 +225,14 @@ impl Candidate {
 
 /// Returns the objects that have a payment's id. The fields that `matches` compares may have changed
 /// at the provider, so if it picks none, the output and the items of its lists are tried.
-fn objects_with_id(case: &Case, id: &str, mut matches: Vec<Value>, output: &Value) -> Vec<Value> {
+fn objects_with_id(
+    sent: &SentPayment,
+    id: &str,
+    mut matches: Vec<Value>,
+    output: &Value,
+) -> Vec<Value> {
     let has_id =
-        |object: &Value| case.write.operation.provider_id_in(object).as_deref() == Some(id);
+        |object: &Value| sent.write.operation.provider_id_in(object).as_deref() == Some(id);
     matches.retain(has_id);
     if matches.is_empty() {
         let mut objects = vec![output];
@@ -240,11 +254,15 @@ fn collect_items<'a>(value: &'a Value, items: &mut Vec<&'a Value>) {
 }
 
 /// Returns the one object that is the payment, or says why there is none.
-fn conclude(case: &Case, mut candidates: Vec<Candidate>, now: Time) -> Result<Judgement, String> {
+fn conclude(
+    sent: &SentPayment,
+    mut candidates: Vec<Candidate>,
+    now: Time,
+) -> Result<CheckedAnswer, String> {
     let matched = candidates.len();
-    if case.payment.details.provider_id.is_none() {
+    if sent.payment.details.provider_id.is_none() {
         candidates.retain(|candidate| {
-            candidate.held_by.is_none() && candidate.judgement.verdict != Verdict::Failed
+            candidate.held_by.is_none() && candidate.checked.verdict != Verdict::Failed
         });
     }
     let only = match (candidates.pop(), candidates.len()) {
@@ -259,8 +277,8 @@ fn conclude(case: &Case, mut candidates: Vec<Candidate>, now: Time) -> Result<Ju
         (None, _) => return Err("each match has failed, or belongs to another payment".to_owned()),
     };
     match (
-        &only.judgement.verdict,
-        &only.judgement.provider_id,
+        &only.checked.verdict,
+        &only.checked.provider_id,
         only.wanted_by,
     ) {
         (Verdict::Unclear(reason), ..) => Err(format!("one object matches, but {reason}")),
@@ -268,9 +286,9 @@ fn conclude(case: &Case, mut candidates: Vec<Candidate>, now: Time) -> Result<Ju
         (.., Some(rival)) => Err(format!(
             "one object matches, but it could also be payment {rival}"
         )),
-        (_, Some(id), _) if case.needs_an_adopter(now) => Err(format!(
+        (_, Some(id), _) if sent.needs_an_adopter(now) => Err(format!(
             "it is {id}, but the requester's credential has lapsed, so a person must reconcile it for the work to go on"
         )),
-        _ => Ok(only.judgement),
+        _ => Ok(only.checked),
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `case.rs` | Reading a payment together with its step and its operation |
+//! | `sent.rs` | Reading a payment together with its step and its operation |
 //! | `follow.rs` | A worker's job: apply webhooks' answers, and look the payment up if that is due |
 //! | `save.rs` | Committing a change with its budget shares, `uniqueBy` value, review and event |
 //! | `settle.rs` | Giving an answer to a step that is still open, so that its script goes on |
@@ -15,7 +15,6 @@
 //! | `migration.rs`, `released.rs` | Giving the executions of release 0.1.0 their payments |
 
 mod announce;
-mod case;
 mod correction;
 mod follow;
 mod lookup;
@@ -25,6 +24,7 @@ mod provider_ids;
 mod released;
 mod rivals;
 mod save;
+mod sent;
 mod settle;
 mod void;
 

@@ -8,8 +8,8 @@ use remit_journal::Approval;
 use remit_masking::mask_card_numbers;
 use remit_payments::{Lookup, Payment, PaymentId, PaymentStatus};
 
-use super::case::Case;
 use super::follow::payment_is_busy;
+use super::sent::SentPayment;
 use crate::{Caller, Engine, ReviewDecision, Viewer};
 
 /// How long a person waits for the lookup that comes before their decision.
@@ -23,13 +23,13 @@ impl Engine {
         id: PaymentId,
     ) -> Result<(Payment, Lookup)> {
         let viewer = self.reader.viewer(caller).await?;
-        self.case_to_decide(&viewer, id).await?;
-        let case = Box::pin(self.catch_up(id))
+        self.payment_to_decide(&viewer, id).await?;
+        let sent = Box::pin(self.catch_up(id))
             .await?
             .ok_or_else(|| no_sent_payment(id))?;
-        if case.write.lookup().is_none() {
-            let resource = &case.payment.resource;
-            let error = match case.write.operation.lookup {
+        if sent.write.lookup().is_none() {
+            let resource = &sent.payment.resource;
+            let error = match sent.write.operation.lookup {
                 Some(_) => Error::new(
                     Code::InvalidRequest,
                     format!("{resource} is no longer an operation of an active connection"),
@@ -39,21 +39,21 @@ impl Engine {
             };
             return Err(error);
         }
-        let is_being_sent = case.payment.is_open && case.step.dispatch()?.until > self.now();
-        if is_being_sent || (case.payment.is_open && case.step.reconciliation.is_none()) {
+        let is_being_sent = sent.payment.is_open && sent.step.dispatch()?.until > self.now();
+        if is_being_sent || (sent.payment.is_open && sent.step.reconciliation.is_none()) {
             return Err(
                 Error::new(Code::Unsettled, "the payment is still being sent")
                     .hint("Try again shortly."),
             );
         }
-        if !case.payment.is_open && case.payment.details.provider_id.is_none() {
+        if !sent.payment.is_open && sent.payment.details.provider_id.is_none() {
             let message = format!(
                 "the payment is {}, and has no provider's id to find it by",
-                case.payment.status
+                sent.payment.status
             );
             return Err(Error::new(Code::InvalidRequest, message));
         }
-        let looking = Box::pin(self.look_up(case, Some(&caller.credential.subject)));
+        let looking = Box::pin(self.look_up(sent, Some(&caller.credential.subject)));
         let lookup = viewer
             .in_time(looking)
             .await??
@@ -70,13 +70,13 @@ impl Engine {
         subject: &str,
     ) -> Result<()> {
         let id = PaymentId::of(approval.execution, approval.step);
-        let Some(case) = self.case(id).await? else {
+        let Some(sent) = self.sent_payment(id).await? else {
             return Ok(());
         };
-        let is_ready = case.step.pending_review() == Some(approval.review.id)
-            && case.step.dispatch()?.until <= self.now();
+        let is_ready = sent.step.pending_review() == Some(approval.review.id)
+            && sent.step.dispatch()?.until <= self.now();
         if is_ready {
-            drop(tokio::time::timeout(LAST_LOOKUP_TIME, self.look_up(case, Some(subject))).await);
+            drop(tokio::time::timeout(LAST_LOOKUP_TIME, self.look_up(sent, Some(subject))).await);
         }
         Ok(())
     }
@@ -97,11 +97,11 @@ impl Engine {
             ));
         }
         let viewer = self.reader.viewer(caller).await?;
-        let case = self.case_to_decide(&viewer, id).await?;
+        let sent = self.payment_to_decide(&viewer, id).await?;
         let subject = &caller.credential.subject;
         // A failure gives back budgets, so nobody could otherwise be held to theirs.
         if matches!(decision, ReviewDecision::NotApplied)
-            && case.execution.header().beneficiary() == subject
+            && sent.execution.header().beneficiary() == subject
         {
             return Err(Error::new(
                 Code::AccessDenied,
@@ -109,7 +109,7 @@ impl Engine {
             )
             .hint("Someone else has to."));
         }
-        let check = |case: &Case| match case.payment.status {
+        let check = |sent: &SentPayment| match sent.payment.status {
             PaymentStatus::Unknown => Err(Error::new(
                 Code::Unsettled,
                 "the payment's outcome is unknown",
@@ -125,22 +125,25 @@ impl Engine {
     }
 
     /// Reads a sent payment for someone who would be allowed to reconcile it.
-    async fn case_to_decide(&self, viewer: &Viewer, id: PaymentId) -> Result<Case> {
+    async fn payment_to_decide(&self, viewer: &Viewer, id: PaymentId) -> Result<SentPayment> {
         viewer.require_any(Operation::Update, resource::APPROVAL)?;
-        let case = self.case(id).await?.ok_or_else(|| no_sent_payment(id))?;
-        let details = &case.payment.details;
+        let sent = self
+            .sent_payment(id)
+            .await?
+            .ok_or_else(|| no_sent_payment(id))?;
+        let details = &sent.payment.details;
         let review = Review::pending(
             self.now(),
             None,
             details.amount.clone(),
             details.currency.clone(),
         );
-        let approval = case
+        let approval = sent
             .execution
-            .late_reconciliation(case.payment.step, review);
+            .late_reconciliation(sent.payment.step, review);
         let approval = approval.ok_or_else(|| no_sent_payment(id))?;
         viewer.require(&approval.access_by(&viewer.chain, Operation::Update, self.now()))?;
-        Ok(case)
+        Ok(sent)
     }
 }
 

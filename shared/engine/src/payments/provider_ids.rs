@@ -3,12 +3,12 @@
 
 use remit_base::text::quote;
 use remit_base::{Error, Result};
-use remit_connections::Judgement;
+use remit_connections::CheckedAnswer;
 use remit_journal::Step;
 use remit_payments::{Payment, PaymentId, ProviderId, Verdict};
 use serde_json::Value;
 
-use super::case::SentWrite;
+use super::sent::SentWrite;
 use crate::Engine;
 
 impl Engine {
@@ -19,10 +19,10 @@ impl Engine {
         step: &Step,
         write: &SentWrite,
         result: &Value,
-    ) -> Result<Judgement> {
+    ) -> Result<CheckedAnswer> {
         write.operation.check_result_fields(result)?;
-        let judgement = write.judge(result);
-        match &judgement.verdict {
+        let checked = write.judge(result);
+        match &checked.verdict {
             Verdict::Settled | Verdict::Pending => {}
             Verdict::Failed => {
                 return Err(Error::invalid_input(
@@ -35,8 +35,8 @@ impl Engine {
                     .hint("Give the provider's own record of the write as the result. Nothing was decided."));
             }
         }
-        let Some(value) = judgement.provider_id.clone() else {
-            return Ok(judgement);
+        let Some(value) = checked.provider_id.clone() else {
+            return Ok(checked);
         };
         // An id that a person entered may have been a mistake, so it binds nobody.
         let was_entered = step
@@ -64,7 +64,7 @@ impl Engine {
                 Err(Error::invalid_input(message)
                     .hint("That is another write. Nothing was decided."))
             }
-            _ => Ok(judgement),
+            _ => Ok(checked),
         }
     }
 

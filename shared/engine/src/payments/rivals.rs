@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use remit_base::{Code, Error, Result};
-use remit_connections::Lookup;
+use remit_connections::LookupSettings;
 use remit_journal::reference_values;
 use remit_payments::{Payment, PaymentId};
 use serde_json::Value;
 
-use super::case::Case;
 use super::lookup::Candidate;
+use super::sent::SentPayment;
 use crate::Engine;
 
 /// How many of the latest unknown payments are considered, and how many call trees for a reference.
@@ -27,16 +27,16 @@ impl Engine {
     /// and the output of the lookup's read.
     pub(super) async fn mark_rivals(
         &self,
-        case: &Case,
-        lookup: &Lookup,
+        sent: &SentPayment,
+        lookup: &LookupSettings,
         read: (&Value, &Value),
         candidates: &mut [Candidate],
     ) -> Result<()> {
         let (input, output) = read;
-        let operation = &case.write.operation;
-        let ids = self.possible_rivals(case).await?;
+        let operation = &sent.write.operation;
+        let ids = self.possible_rivals(sent).await?;
         let mut rivals = stream::iter(ids)
-            .map(|id| self.case(id))
+            .map(|id| self.sent_payment(id))
             .buffered(CONCURRENT_LOADS);
         while let Some(rival) = rivals.try_next().await? {
             let Some(rival) = rival else { continue };
@@ -75,12 +75,12 @@ impl Engine {
 
     /// Returns the payments of the same operation that have no provider's id, and that have the same
     /// amount or share a reference.
-    async fn possible_rivals(&self, case: &Case) -> Result<Vec<PaymentId>> {
+    async fn possible_rivals(&self, sent: &SentPayment) -> Result<Vec<PaymentId>> {
         let storage = self.storage();
-        let own = &case.payment;
+        let own = &sent.payment;
         let mut payments = storage.payments.unknown(UNKNOWN_PAYMENTS).await?;
         let mut references =
-            reference_values(&case.write.operation.references, &case.write.input, None);
+            reference_values(&sent.write.operation.references, &sent.write.input, None);
         references.extend(own.details.references.iter().cloned());
         references.sort();
         references.dedup();
@@ -136,5 +136,5 @@ fn candidates_with_id<'a>(
 ) -> impl Iterator<Item = &'a mut Candidate> {
     candidates
         .iter_mut()
-        .filter(move |candidate| candidate.judgement.provider_id.as_deref() == Some(id))
+        .filter(move |candidate| candidate.checked.provider_id.as_deref() == Some(id))
 }

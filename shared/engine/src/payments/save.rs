@@ -12,7 +12,7 @@ use remit_repository::{give_back, take_again};
 use remit_store::Write;
 use serde_json::json;
 
-use super::case::Case;
+use super::sent::SentPayment;
 use crate::Engine;
 use crate::work::review_requested;
 
@@ -20,23 +20,27 @@ use crate::work::review_requested;
 const LONGEST_WAKE: Duration = Duration::from_secs(60);
 
 impl Engine {
-    /// Commits a case's payment if it has changed, along with `writes`. Returns `false` if a rival
-    /// changed it first, and the case must then be read again.
-    pub(super) async fn save(&self, case: &mut Case, mut writes: Vec<Write>) -> Result<bool> {
+    /// Commits a payment if it has changed, along with `writes`. Returns `false` if a rival
+    /// changed it first, and it must then be read again.
+    pub(super) async fn save(
+        &self,
+        sent: &mut SentPayment,
+        mut writes: Vec<Write>,
+    ) -> Result<bool> {
         let now = self.now();
         let mut events = Vec::new();
-        if !case.payment.is_open {
-            writes.extend(case.move_shares()?);
-            events.extend(self.update_review(case, &mut writes).await?);
-            events.extend(self.announce(case).await?);
+        if !sent.payment.is_open {
+            writes.extend(sent.move_shares()?);
+            events.extend(self.update_review(sent, &mut writes).await?);
+            events.extend(self.announce(sent).await?);
         }
-        case.payment.follow_up.due = case.next_due(now);
+        sent.payment.follow_up.due = sent.next_due(now);
         let payments = &self.storage().payments;
-        if json!(case.payment) == json!(case.before) {
+        if json!(sent.payment) == json!(sent.before) {
             return payments.commit(writes).await;
         }
 
-        let mut all_writes = case.payment.writes(case.replaces)?;
+        let mut all_writes = sent.payment.writes(sent.replaces)?;
         all_writes.extend(writes);
         let mut jobs = Vec::new();
         for event in events {
@@ -49,21 +53,21 @@ impl Engine {
         }
 
         self.intake.jobs.wake(jobs).await;
-        let due = case
+        let due = sent
             .payment
             .follow_up
             .due
-            .filter(|due| Some(*due) != case.before.follow_up.due);
+            .filter(|due| Some(*due) != sent.before.follow_up.due);
         let delay = due.map(|due| self.storage().clock.until(due));
         if let Some(delay) = delay.filter(|delay| *delay <= LONGEST_WAKE) {
             self.intake
                 .jobs
-                .wake_after(delay, [case.payment.job()])
+                .wake_after(delay, [sent.payment.job()])
                 .await;
         }
-        case.before = case.payment.clone();
-        if let Replaces::Revision(revision, _) = case.replaces {
-            case.replaces = Replaces::Revision(revision + 1, case.payment.status);
+        sent.before = sent.payment.clone();
+        if let Replaces::Revision(revision, _) = sent.replaces {
+            sent.replaces = Replaces::Revision(revision + 1, sent.payment.status);
         }
         Ok(true)
     }
@@ -71,10 +75,10 @@ impl Engine {
     /// Asks a person about a payment that has come into doubt, or closes that question.
     async fn update_review(
         &self,
-        case: &mut Case,
+        sent: &mut SentPayment,
         writes: &mut Vec<Write>,
     ) -> Result<Option<Event>> {
-        let payment = &mut case.payment;
+        let payment = &mut sent.payment;
         let is_in_doubt = payment.status == PaymentStatus::Unknown;
         let latest_first = payment.history.iter().rev();
         let Some(change) = latest_first
@@ -112,14 +116,14 @@ impl Engine {
                 return Ok(None);
             }
         };
-        let Some(approval) = case.execution.late_reconciliation(payment.step, review) else {
+        let Some(approval) = sent.execution.late_reconciliation(payment.step, review) else {
             return Ok(None);
         };
         writes.push(approval.write()?);
         if !is_in_doubt {
             return Ok(None);
         }
-        let execution = &case.execution;
+        let execution = &sent.execution;
         Ok(review_requested(
             self.storage(),
             &approval,
@@ -130,7 +134,7 @@ impl Engine {
     }
 }
 
-impl Case {
+impl SentPayment {
     /// Gives back the shares and the `uniqueBy` value of a payment that has failed, or takes them
     /// again for one that may have been made after all.
     fn move_shares(&self) -> Result<Vec<Write>> {

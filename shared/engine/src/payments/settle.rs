@@ -2,28 +2,28 @@
 //! lookup, a webhook and a person exactly one settles it.
 
 use remit_base::{Code, Error, Result, limits};
-use remit_connections::Judgement;
+use remit_connections::CheckedAnswer;
 use remit_connections::webhook::Webhook;
 use remit_journal::{Journal, Outcome, Status, Step, StepPosition};
 use remit_payments::{LaterAnswer, PaymentId, Verdict};
 use remit_repository::Job;
 use remit_store::Write;
 
-use super::case::{Case, SentWrite};
+use super::sent::{SentPayment, SentWrite};
 use crate::Engine;
 
 impl Engine {
-    /// Tries once to settle a case's open step with what a lookup or a webhook has found, and lets
+    /// Tries once to settle a payment's open step with what a lookup or a webhook has found, and lets
     /// its call tree go on. Returns whether that has landed, along with `writes`.
     pub(super) async fn settle_step(
         &self,
-        case: &Case,
-        judgement: Judgement,
+        sent: &SentPayment,
+        checked: CheckedAnswer,
         answer: &LaterAnswer,
         mut writes: Vec<Write>,
     ) -> Result<bool> {
-        let position = (case.payment.execution.frame(), case.payment.step);
-        let root = case.payment.execution.root();
+        let position = (sent.payment.execution.frame(), sent.payment.step);
+        let root = sent.payment.execution.root();
         let Some(mut journal) = self.storage().journals.reopen(root).await? else {
             return Ok(false);
         };
@@ -36,15 +36,12 @@ impl Engine {
         if let Some(details) = &mut step.payment {
             details.settled_by = Some((answer.source, answer.received));
         }
-        let has_failed = judgement.verdict == Verdict::Failed;
+        let has_failed = checked.verdict == Verdict::Failed;
         if let Some(review) = &mut step.reconciliation {
-            let status = judgement.verdict.status().as_reconciled();
+            let status = checked.verdict.status().as_reconciled();
             let source = answer.source.as_str().to_lowercase();
-            let id = judgement.provider_id.as_deref().unwrap_or_default();
-            let note = format!(
-                "A {source} found {id} to be {}.",
-                judgement.verdict.status()
-            );
+            let id = checked.provider_id.as_deref().unwrap_or_default();
+            let note = format!("A {source} found {id} to be {}.", checked.verdict.status());
             review.decide(status, None, self.now(), Some(note));
         }
 
@@ -57,7 +54,7 @@ impl Engine {
             journal.settle(position, step, &Err(error))?;
         } else {
             writes.extend(
-                self.settle_as_made(&mut journal, position, step, &case.write, judgement)
+                self.settle_as_made(&mut journal, position, step, &sent.write, checked)
                     .await?,
             );
         }
@@ -84,10 +81,10 @@ impl Engine {
         position: StepPosition,
         mut step: Step,
         write: &SentWrite,
-        judgement: Judgement,
+        checked: CheckedAnswer,
     ) -> Result<Option<Write>> {
         let (frame, number) = position;
-        let result = judgement.result;
+        let result = checked.result;
         let references = journal.index_references(
             frame,
             &write.operation.references,
@@ -98,9 +95,9 @@ impl Engine {
         if let Some(details) = &mut step.payment {
             let webhook = write.connection.definition.webhook.as_ref();
             details.expects_webhooks = webhook.is_some_and(Webhook::has_answers);
-            details.was_pending = judgement.verdict == Verdict::Pending;
+            details.was_pending = checked.verdict == Verdict::Pending;
             details.add_references(references);
-            if let (None, Some(value)) = (&details.provider_id, judgement.provider_id) {
+            if let (None, Some(value)) = (&details.provider_id, checked.provider_id) {
                 let provider_id = self.provider_id(write, value).await?;
                 let payment = PaymentId::of(journal.root().with_frame(frame), number);
                 claim = Some(provider_id.claim(&step.resource, payment)?);

@@ -154,7 +154,7 @@ impl Engine {
                     .sent_write(&step, journal.load(&step.document).await?)
                     .await?;
                 let payment = PaymentId::of(journal.root().with_frame(position.0), position.1);
-                let judgement = self
+                let checked = self
                     .check_result(
                         payment,
                         journal.step_at(position).unwrap_or(&step),
@@ -163,7 +163,7 @@ impl Engine {
                     )
                     .await?;
                 claim = self
-                    .settle_as_made(&mut journal, position, step.clone(), &write, judgement)
+                    .settle_as_made(&mut journal, position, step.clone(), &write, checked)
                     .await?;
             }
             ReviewDecision::Approve => {

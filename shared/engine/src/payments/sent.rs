@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use remit_authority::resource;
 use remit_base::{Code, Error, Result, Time};
-use remit_connections::{Connection, Judgement, Lookup, Operation};
+use remit_connections::{CheckedAnswer, Connection, LookupSettings, Operation};
 use remit_journal::{Execution, Outcome, Step};
 use remit_payments::{LaterAnswer, Payment, PaymentId, Replaces, Source};
 use remit_repository::{State, Version};
@@ -32,7 +32,7 @@ pub(crate) struct SentWrite {
 
 /// A payment that has been sent, as it was read and as it is being changed.
 #[derive(Clone)]
-pub(super) struct Case {
+pub(super) struct SentPayment {
     pub payment: Payment,
     /// The payment as it is stored.
     pub before: Payment,
@@ -44,28 +44,28 @@ pub(super) struct Case {
 
 impl SentWrite {
     /// Asks the operation's predicates about a later answer.
-    pub fn judge(&self, answer: &Value) -> Judgement {
+    pub fn judge(&self, answer: &Value) -> CheckedAnswer {
         self.connection
             .definition
             .judge_later(&self.operation, &self.input, answer)
     }
 
     /// Returns the operation's lookup, if it has one that can be made now.
-    pub fn lookup(&self) -> Option<&Lookup> {
+    pub fn lookup(&self) -> Option<&LookupSettings> {
         self.operation.lookup.as_ref().filter(|_| self.is_usable)
     }
 }
 
-impl Case {
+impl SentPayment {
     /// Applies a later answer to a payment whose step has closed.
-    pub(super) fn apply(&mut self, judgement: Judgement, answer: LaterAnswer, now: Time) {
+    pub(super) fn apply(&mut self, checked: CheckedAnswer, answer: LaterAnswer, now: Time) {
         let corrects_result = answer.source == Source::Person && self.step.reconciliation.is_some();
         let is_success = answer.verdict.status().is_made();
         self.payment.apply(answer, now);
         let lacks_result =
             self.step.outcome.result().is_none() && self.payment.follow_up.result.is_none();
         if is_success && self.payment.status.is_made() && (lacks_result || corrects_result) {
-            self.payment.follow_up.result = Some(judgement.result);
+            self.payment.follow_up.result = Some(checked.result);
         }
     }
 
@@ -108,7 +108,7 @@ impl Case {
 
 impl Engine {
     /// Reads a payment that was sent to an outside system. Returns `None` for any other.
-    pub(super) async fn case(&self, id: PaymentId) -> Result<Option<Case>> {
+    pub(super) async fn sent_payment(&self, id: PaymentId) -> Result<Option<SentPayment>> {
         let storage = self.storage();
         let Some(stored) = storage.payments.stored(id).await? else {
             return Ok(None);
@@ -132,7 +132,7 @@ impl Engine {
             return Ok(None);
         }
         let document = storage.journals.payload(&execution, &step.document).await?;
-        Ok(Some(Case {
+        Ok(Some(SentPayment {
             write: self.sent_write(&step, document).await?,
             before: payment.clone(),
             replaces: stored.replaces,
