@@ -22,6 +22,10 @@ pub fn explain(error: &YamlError, file: &Path, text: &str, lines_before: usize) 
         YamlError::SerdeUnknownField {
             field, expected, ..
         } => unknown_key(field, expected),
+        // The library names the Rust type, such as `u64`.
+        YamlError::InvalidScalar { ty, .. } if ty.starts_with('u') => Error::invalid_definition(
+            "the value must be a whole number that is not negative, written without quotes",
+        ),
         _ => {
             let formatter = UserMessageFormatter.with_localizer(&WithoutLocations);
             Error::invalid_definition(error.render_with_formatter(&formatter))
