@@ -45,7 +45,7 @@ pub async fn by_customer(trial: &mut Trial) {
         console("budgets"),
     ] {
         trial
-            .time("who has used it", request.showing("customer-0"))
+            .time("who has used it", request.showing("customer-"))
             .await;
     }
 }
