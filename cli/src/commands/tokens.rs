@@ -83,6 +83,8 @@ async fn list(api: &Api, format: Format) -> Result<()> {
 fn row(token: &Token) -> [String; 6] {
     let remark = if token.state == State::Deleted {
         "revoked"
+    } else if token.void {
+        "void, since its client was revoked"
     } else {
         ""
     };

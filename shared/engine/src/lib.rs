@@ -41,7 +41,7 @@ pub use drivers::{ServerRequest, no_resource};
 pub use effects::SessionCommand;
 pub use queries::{
     Backtest, BacktestResult, BacktestVerdict, ComparedStep, Difference, Explanation, InFlight,
-    Question, SessionTurn, SortOrder, Viewer,
+    Question, SessionTurn, SortOrder, TokenStatus, Viewer,
 };
 pub use queries::{Dimension, ReportRequest, Total, TotalKey};
 use remit_agents::Models;

@@ -8,7 +8,7 @@ use remit_repository::{Registry, State, Version};
 use remit_store::Store;
 use serde_json::Value;
 
-use crate::{Scope, Token};
+use crate::{Scope, Token, TokenSeed};
 
 const PRINCIPAL: &str = "admin";
 const AUTHOR: &str = "bootstrap";
@@ -33,7 +33,13 @@ pub async fn bootstrap(store: Store, clock: Clock) -> Result<String> {
     };
     let current = registry.current_before_write::<Client>(PRINCIPAL).await?;
     let client = Version::after(current.as_deref(), definition, State::Active, AUTHOR, now);
-    let (secret, token) = Token::mint(&client, Scope::Api, None, now + Token::LIFETIME);
+    let (secret, token) = Token::mint(
+        &TokenSeed::random(),
+        &client,
+        Scope::Api,
+        None,
+        now + Token::LIFETIME,
+    );
     let token = Version::after(None, token, State::Active, AUTHOR, now);
 
     // The new client's own policies allow the two writes.

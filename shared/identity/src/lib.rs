@@ -24,7 +24,7 @@ pub use issuer::Issuer;
 pub use redaction::redact;
 use remit_base::{Code, Error};
 pub use sign_in::{Pass, Passes};
-pub use token::Token;
+pub use token::{Token, TokenSeed};
 
 /// Makes the error for a credential that is not accepted.
 pub fn rejected(cause: impl std::fmt::Display) -> Error {

@@ -16,6 +16,24 @@ pub(super) const PREFIX: &str = "remit_";
 const SECRET_BYTES: usize = 32;
 const CHECKSUM_DIGITS: usize = 8;
 
+/// The unguessable part of a token's secret, in hexadecimal.
+pub struct TokenSeed(String);
+
+impl TokenSeed {
+    /// Returns a seed that has never been used.
+    pub fn random() -> Self {
+        Self(hex::encode(rand::random::<[u8; SECRET_BYTES]>()))
+    }
+
+    /// Returns the same seed each time that one sign-in makes the same request. The pass's secret
+    /// is as random as a token, and is not stored, so the seed cannot be guessed either.
+    pub fn for_request(pass_secret: &str, request: &str) -> Self {
+        Self(text::digest(
+            json!(["token", request, pass_secret]).to_string(),
+        ))
+    }
+}
+
 /// What is stored of a Remit token. The secret itself is not.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -43,13 +61,13 @@ impl Token {
     /// Creates a token for a client. Returns the secret, which can be shown only now, and the token
     /// to store.
     pub fn mint(
+        seed: &TokenSeed,
         client: &Version<Client>,
         scope: Scope,
         agent: Option<String>,
         expires: Time,
     ) -> (String, Self) {
-        let random = hex::encode(rand::random::<[u8; SECRET_BYTES]>());
-        let secret = format!("{PREFIX}{}", with_checksum(&random));
+        let secret = format!("{PREFIX}{}", with_checksum(&seed.0));
         let digest = text::digest(&secret);
         let token = Self {
             id: id(&digest),

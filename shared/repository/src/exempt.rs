@@ -82,6 +82,14 @@ impl Registry {
         self.latest(name).await
     }
 
+    /// Returns the version since which a definition has existed, unless it is deleted. It takes no
+    /// permit because it only tells whether something that was granted under the definition holds.
+    pub async fn live_since<T: Versioned>(&self, name: &str) -> Result<Option<u64>> {
+        let latest = self.latest::<T>(name).await?;
+        let live = latest.filter(|version| !version.is_deleted());
+        Ok(live.map(|version| version.since))
+    }
+
     /// Returns every definition of a kind, for a rule that holds across all of them. It reads
     /// every head, so it does not belong on the path of a call.
     pub async fn all_to_check<T: Versioned>(&self) -> Result<Vec<Arc<Version<T>>>> {

@@ -13,7 +13,7 @@ use super::guards::{Changes, Written};
 use super::{Author, PlannedVersion};
 
 /// A planned version, with the fence that it must pass if it was checked against other definitions.
-type Fenced<T> = (PlannedVersion<T>, Option<Fence>);
+pub(super) type Fenced<T> = (PlannedVersion<T>, Option<Fence>);
 
 impl Author {
     /// Writes a definition under a name that is not taken.
@@ -159,7 +159,10 @@ impl Author {
     }
 
     /// Plans a version and commits it. If another writer gets in first, it is planned again.
-    async fn commit_afresh<T, Planning>(&self, plan: impl Fn() -> Planning) -> Result<Version<T>>
+    pub(super) async fn commit_afresh<T, Planning>(
+        &self,
+        plan: impl Fn() -> Planning,
+    ) -> Result<Version<T>>
     where
         Planning: Future<Output = Result<Fenced<T>>>,
     {

@@ -6,9 +6,10 @@ use chrono::{Datelike, TimeDelta};
 use remit_authority::Operation;
 use remit_base::{Error, Result, Time};
 use remit_definitions::Client;
-use remit_identity::{Scope, Token};
+use remit_identity::{Scope, Token, TokenSeed};
 use remit_repository::{State, Version, Versioned, check_label};
 
+use super::single::Fenced;
 use super::{Author, deleted_error};
 
 /// A request for a new token.
@@ -26,6 +27,16 @@ pub struct TokenRequest {
 impl Author {
     /// Mints a token, and returns it with its secret. The secret is not stored.
     pub async fn create_token(&self, request: TokenRequest) -> Result<(String, Version<Token>)> {
+        self.create_token_from(&TokenSeed::random(), request).await
+    }
+
+    /// Mints the token of a seed, and returns it with its secret. If it was minted before, this
+    /// returns its latest version and changes nothing.
+    pub async fn create_token_from(
+        &self,
+        seed: &TokenSeed,
+        request: TokenRequest,
+    ) -> Result<(String, Version<Token>)> {
         let TokenRequest {
             client,
             scope,
@@ -53,11 +64,20 @@ impl Author {
         let expires = expiry(self.viewer.now(), lifetime).ok_or_else(|| {
             Error::invalid_input("the token's lifetime is zero, or ends after the year 9999")
         })?;
-        let (secret, token) = Token::mint(&client, scope, agent, expires);
-        let planned = self.next_version(None, token, State::Active)?;
-        let commits = Vec::from_iter(planned.commit);
-        self.storage().registry.save(commits).await?;
-        Ok((secret, planned.version))
+        let (secret, token) = Token::mint(seed, &client, scope, agent, expires);
+        let version = self.commit_afresh(|| self.plan_token(&token)).await?;
+        Ok((secret, version))
+    }
+
+    async fn plan_token(&self, token: &Token) -> Result<Fenced<Token>> {
+        // The first version is planned in either case, since that checks the caller's right.
+        let mut planned = self.next_version(None, token.clone(), State::Active)?;
+        let registry = &self.storage().registry;
+        if let Some(minted) = registry.current_before_write::<Token>(&token.id).await? {
+            planned.version = Version::clone(&minted);
+            planned.commit = None;
+        }
+        Ok((planned, None))
     }
 }
 

@@ -39,15 +39,18 @@ impl Viewer {
 
     /// Returns every definition of one kind that the caller may read and that is not deleted.
     pub async fn live<T: Versioned>(&self) -> Result<Vec<Arc<Version<T>>>> {
+        let mut all = self.all::<T>().await?;
+        all.retain(|version| !version.is_deleted());
+        Ok(all)
+    }
+
+    /// Returns every definition of one kind that the caller may read, deleted ones too.
+    pub async fn all<T: Versioned>(&self) -> Result<Vec<Arc<Version<T>>>> {
         let mut all = Vec::new();
         let mut request = PageRequest::new(limits::PAGE_NODES, None)?;
         loop {
             let page = self.page::<T>(&request).await?;
-            for (_, version) in page.nodes {
-                if !version.is_deleted() {
-                    all.push(version);
-                }
-            }
+            all.extend(page.nodes.into_iter().map(|(_, version)| version));
             if !page.has_next {
                 return Ok(all);
             }

@@ -17,6 +17,7 @@ mod proposals;
 mod report;
 mod sessions;
 mod status;
+mod tokens;
 mod viewer;
 
 pub use backtest::{Backtest, BacktestResult, BacktestVerdict};
@@ -26,4 +27,5 @@ pub use explain::{Explanation, Question};
 pub use report::{Dimension, ReportRequest, Total, TotalKey};
 pub use sessions::SessionTurn;
 pub use status::InFlight;
+pub use tokens::TokenStatus;
 pub use viewer::Viewer;

@@ -47,7 +47,8 @@ impl ReviewDecision {
         }
     }
 
-    pub(super) fn status(&self) -> ReviewStatus {
+    /// Returns the status that the decision gives a review.
+    pub fn status(&self) -> ReviewStatus {
         match self {
             Self::Approve => ReviewStatus::Approved,
             Self::Reject => ReviewStatus::Rejected,

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_graphql::{Context, InputObject, Object, SimpleObject};
+use async_graphql::{ComplexObject, Context, InputObject, Object, SimpleObject};
 use remit_base::{Error, Result, Time, text};
-use remit_engine::TokenRequest;
+use remit_engine::{TokenRequest, TokenStatus};
 use remit_identity::Token as StoredToken;
 use remit_repository::{State, Version};
 
 use crate::graphql::common::enums::Scope;
 use crate::graphql::common::pagination::{Connection, page_cost};
-use crate::graphql::common::state::author;
+use crate::graphql::common::state::{author, viewer};
 use crate::graphql::common::versioned::{Revision, list_definitions};
 
 /// The fields of `AuthQueries` that read tokens.
@@ -95,6 +95,7 @@ struct NewToken {
 
 /// A bearer token that Remit issued, without its secret.
 #[derive(SimpleObject)]
+#[graphql(complex)]
 struct Token {
     id: String,
     client: String,
@@ -103,6 +104,18 @@ struct Token {
     expires: Time,
     #[graphql(flatten)]
     revision: Revision,
+    #[graphql(skip)]
+    stored: Arc<Version<StoredToken>>,
+}
+
+#[ComplexObject]
+impl Token {
+    /// Whether it would still work, had its client not been revoked since it was made.
+    async fn void(&self, ctx: &Context<'_>) -> Result<bool> {
+        let tokens = [Arc::clone(&self.stored)];
+        let statuses = viewer(ctx).token_statuses(&tokens).await?;
+        Ok(statuses == [TokenStatus::Void])
+    }
 }
 
 impl From<Arc<Version<StoredToken>>> for Token {
@@ -115,6 +128,7 @@ impl From<Arc<Version<StoredToken>>> for Token {
             agent: token.agent.clone(),
             expires: token.expires,
             revision: Revision::from(stored.as_ref()),
+            stored,
         }
     }
 }
