@@ -341,6 +341,9 @@ Resources:
       Role: !GetAtt ConsoleRole.Arn
       LoggingConfig: {LogGroup: !Ref Logs}
       Events:
+        Root:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/"}
         Home:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/console"}

@@ -44,6 +44,13 @@ async fn scene() -> Scene {
         .await;
     remit.tool("plain", &[], "return input").await;
     remit.tool("private-tool", &[], "return input").await;
+    let private = remit.queued("private-tool", json!({})).await;
+    remit.tool("stopped", &[], "return input").await;
+    let operator = remit.user("private-operator", ALL).await;
+    let operator = remit.signed_in(&operator).await;
+    let disabling = [("do", "disable")];
+    let disabled = operator.post("/console/actions/stopped", &disabling).await;
+    disabled.location();
     let bot = remit.token("private-bot", "invoke").await;
     let call = call_of(
         "refund",
@@ -109,6 +116,10 @@ async fn scene() -> Scene {
             "executions/{id}/{value}",
             format!("/console/executions/{request}/input"),
         ),
+        (
+            "executions/{id}/confirm",
+            format!("/console/executions/{private}/confirm?do=cancel"),
+        ),
         with("session", "id=shared"),
         at("inbox", ""),
         with("inbox", "all=1"),
@@ -117,6 +128,7 @@ async fn scene() -> Scene {
         at("inbox/proposals/{id}", &proposal),
         at("actions", ""),
         at("actions/{name}", "support"),
+        at("actions/{name}/enable", "stopped"),
         at("clients", ""),
         with(
             "client",
@@ -127,6 +139,7 @@ async fn scene() -> Scene {
         ),
         at("budgets", ""),
         at("tokens", ""),
+        at("tokens/{id}", &token),
     ];
     let form = |(route, path), fields: &[_]| (route, path, fields.to_vec());
     let forms = vec![
@@ -170,7 +183,7 @@ async fn someone_who_may_read_only_their_own_executions_sees_nothing_else_on_any
         .chain(["", "{other}"]);
     let offered = remit_console::routes(&remit.engine)
         .into_iter()
-        .map(|(path, _)| path["/console".len()..].trim_start_matches('/'));
+        .map(|(path, _)| path.trim_start_matches("/console").trim_start_matches('/'));
     assert_eq!(offered.collect::<BTreeSet<_>>(), covered.collect());
 
     let own = remit

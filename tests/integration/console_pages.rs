@@ -413,4 +413,8 @@ async fn an_approver_is_told_when_what_they_approved_was_not_done() {
         approver.page(&path).await,
         "approved, and then not done: <code>action_access_denied",
     );
+    // The reason is part of the execution, which this approver may not read.
+    assert!(!approver.page(&path).await.contains("is denied"));
+    let admin = remit.signed_in(&remit.admin).await;
+    assert_mentions(admin.page(&path).await, "is denied");
 }

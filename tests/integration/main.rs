@@ -19,6 +19,7 @@ mod command_line;
 mod connection_rules;
 mod connections;
 mod console_access;
+mod console_forms;
 mod console_pages;
 mod context;
 mod crashes;

@@ -87,14 +87,15 @@ async fn the_gateway_sends_each_route_to_the_function_that_serves_it() {
     let pages = &resources["ConsoleFunction"]["Properties"]["Events"];
     assert_eq!(
         json!([
+            pages["Root"]["Properties"]["Path"],
             pages["Home"]["Properties"]["Path"],
             pages["Pages"]["Properties"]["Path"]
         ]),
-        json!(["/console", "/console/{proxy+}"])
+        json!(["/", "/console", "/console/{proxy+}"])
     );
     assert!(
         remit_console::routes(&engine)
             .iter()
-            .all(|(path, _)| path.split('/').nth(1) == Some("console"))
+            .all(|(path, _)| *path == "/" || path.split('/').nth(1) == Some("console"))
     );
 }

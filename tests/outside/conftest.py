@@ -8,6 +8,8 @@ import emulator
 import roles
 from processes import free_port, open_shop, remit, serving
 
+pytest_plugins = ["browsing"]
+
 # The first request to a function waits for Cargo to build it.
 BUILD_SECONDS = 1800
 

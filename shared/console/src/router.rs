@@ -10,7 +10,7 @@ use crate::pages::{
     actions, budgets, clients, execution, executions, home, inbox, proposal, review, session,
     sign_in, tokens,
 };
-use crate::web::{handler, security};
+use crate::web::{handler, response, security};
 
 const STYLESHEET: &str = include_str!("../assets/style.css");
 const ICON: &str = include_str!("../assets/icon.svg");
@@ -18,7 +18,8 @@ const ICON: &str = include_str!("../assets/icon.svg");
 /// Returns every route of the console. Each one refuses forms from other sites, and adds the
 /// security headers to its responses.
 pub fn routes(engine: &Engine) -> Routes {
-    let mut routes = asset_routes();
+    let mut routes = vec![("/", get(async || response::redirect("/console")))];
+    routes.extend(asset_routes());
     routes.extend(sign_in_routes(engine));
     routes.extend(signed_in_routes(engine));
     routes
@@ -82,6 +83,10 @@ fn signed_in_routes(engine: &Engine) -> Routes {
             page!(GET execution::show, POST execution::run_command),
         ),
         (
+            "/console/executions/{id}/confirm",
+            page!(GET execution::confirm),
+        ),
+        (
             "/console/executions/{id}/{value}",
             page!(GET execution::show_value),
         ),
@@ -101,6 +106,10 @@ fn signed_in_routes(engine: &Engine) -> Routes {
             "/console/actions/{name}",
             page!(GET actions::show, POST actions::set_state),
         ),
+        (
+            "/console/actions/{name}/enable",
+            page!(GET actions::confirm_enabling),
+        ),
         ("/console/clients", page!(GET clients::list)),
         ("/console/client", page!(GET clients::show)),
         ("/console/budgets", page!(GET budgets::list)),
@@ -108,6 +117,9 @@ fn signed_in_routes(engine: &Engine) -> Routes {
             "/console/tokens",
             page!(GET tokens::list, POST tokens::create),
         ),
-        ("/console/tokens/{id}", page!(POST tokens::revoke)),
+        (
+            "/console/tokens/{id}",
+            page!(GET tokens::confirm_revocation, POST tokens::revoke),
+        ),
     ]
 }

@@ -48,6 +48,12 @@ struct ActionPage<'a> {
     may_set_state: bool,
 }
 
+#[derive(Template)]
+#[template(path = "enable_action.html")]
+struct EnablingPage<'a> {
+    latest: &'a Version<Action>,
+}
+
 /// The changes from another version to the selected one.
 struct VersionDiff {
     from_version: u64,
@@ -109,7 +115,7 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
     }
 
     let principal = action::principal(name);
-    let budgets = BudgetUsage::load_all(viewer, &principal, latest.definition.budgets()).await?;
+    let budgets = BudgetUsage::load_all(viewer, &principal, selected.definition.budgets()).await?;
     let body = ActionPage {
         latest: &latest,
         selected: &selected,
@@ -119,10 +125,23 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         budgets,
         history,
         next_page,
-        may_set_state: !latest.is_deleted()
+        may_set_state: selected.number == latest.number
+            && !latest.is_deleted()
             && viewer.is_allowed(&Action::access(Operation::Update, name, None)),
     };
     Ok(context.render(name, &body).await)
+}
+
+/// Asks whether to enable an action. Disabling takes one click, since it may be urgent. If enabling
+/// did too, the second half of a double click would undo the first.
+pub async fn confirm_enabling(context: Arc<RequestContext>) -> Result<Response> {
+    let name = context.fields.text("name");
+    let latest = find_version(&context.viewer, name, None).await?;
+    if latest.state != State::Disabled {
+        return Ok(response::redirect(urls::action(latest.name())));
+    }
+    let body = EnablingPage { latest: &latest };
+    Ok(context.render(&format!("Enable {name}?"), &body).await)
 }
 
 /// Disables or enables an action.

@@ -44,8 +44,28 @@ pub async fn decide(context: Arc<RequestContext>) -> Result<Response> {
     let id = context.fields.parse_required("id")?;
     match submit_decision(&context, id).await {
         Ok(url) => Ok(response::redirect(url)),
+        Err(_) if is_on_record(&context, id).await => Ok(response::redirect(format!(
+            "/console/inbox/proposals/{id}?repeated=1"
+        ))),
         Err(error) => render(&context, Some(&error)).await,
     }
+}
+
+/// Reports whether the user has already decided as the form asks, as when it is sent twice.
+async fn is_on_record(context: &RequestContext, id: Uuid) -> bool {
+    let Ok(Some(proposal)) = context.viewer.proposal(id).await else {
+        return false;
+    };
+    let user = &context.caller.credential.subject;
+    let is_theirs = matches!(&proposal.decided, Some((subject, ..)) if subject == user);
+    let is_same = match (context.fields.text("do"), proposal.status) {
+        ("start", ProposalStatus::Started) => true,
+        ("decline", ProposalStatus::Declined) => {
+            proposal.correction == context.fields.optional("correction")
+        }
+        _ => false,
+    };
+    is_theirs && is_same
 }
 
 /// Does what the form asks, and returns the URL of the page to show next.

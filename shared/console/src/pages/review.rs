@@ -33,6 +33,10 @@ struct ReviewPage<'a> {
     decider: Option<Person>,
     /// The step's execution, if the user may read it.
     execution: Option<&'a Execution>,
+    /// Why the step failed after it was approved, if the user may read its execution.
+    failure: Option<&'a Error>,
+    /// The review that the step now waits for, if that is a later one.
+    successor: Option<Uuid>,
     /// Whether the user is offered any decision.
     may_decide: bool,
     /// Why the user cannot approve, if they have the right to decide and still cannot.
@@ -62,7 +66,27 @@ pub async fn decide(context: Arc<RequestContext>) -> Result<Response> {
             let url = format!("/console/inbox/{}", decided.review.id);
             Ok(response::redirect(url))
         }
+        Err(_) if is_on_record(&context).await => Ok(response::redirect(format!(
+            "/console/inbox/{id}?repeated=1"
+        ))),
         Err(error) => render(&context, Some(&error)).await,
+    }
+}
+
+/// Reports whether the user's decision is on record although the form failed. That happens when a
+/// form is sent twice, and when its time runs out after its commit.
+async fn is_on_record(context: &RequestContext) -> bool {
+    let Ok(decision) = parse_decision(&context.fields) else {
+        return false;
+    };
+    let Ok(Approval { review, .. }) = find_approval(context).await else {
+        return false;
+    };
+    let user = &context.caller.credential.subject;
+    let has_signed = review.signoffs.iter().any(|signoff| signoff.by == *user);
+    match decision.status() {
+        ReviewStatus::Approved if has_signed => true,
+        status => review.status == status && review.by.as_ref() == Some(user),
     }
 }
 
@@ -121,7 +145,14 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
             }
         });
     }
+    let step = execution
+        .as_ref()
+        .and_then(|execution| Some((execution, execution.step(approval.step)?)));
     let body = ReviewPage {
+        failure: step.and_then(|(execution, step)| execution.step_result(step)?.err()),
+        successor: step
+            .and_then(|(_, step)| step.pending_review())
+            .filter(|pending| *pending != approval.review.id),
         leaves: values::flatten(&document),
         lookup: viewer.last_lookup(&approval).await?,
         result_fields: viewer.result_fields(&approval).await?,

@@ -9,7 +9,7 @@ use futures::future::try_join_all;
 use remit_authority::Operation;
 use remit_base::{Error, Result, limits};
 use remit_engine::{SortOrder, Viewer};
-use remit_journal::{Direction, Execution, Filter, Step, StepStatus};
+use remit_journal::{Direction, Execution, Filter, Outcome, Step, StepStatus};
 use remit_repository::PageRequest;
 
 use crate::view::person::Person;
@@ -43,7 +43,8 @@ struct StepSummary {
     url: String,
     description: String,
     amount: String,
-    status: StepStatus,
+    /// The step's status, or that of the work which it started.
+    status: &'static str,
 }
 
 /// Shows the requests of the session that the query's `id` names, oldest first.
@@ -94,7 +95,7 @@ async fn summarize_request(viewer: &Viewer, execution: Execution) -> Result<Requ
     keep_most_important(&mut candidates);
     let mut steps = Vec::new();
     for candidate in candidates {
-        steps.push(candidate.summarize(viewer).await?);
+        steps.push(candidate.summarize(viewer, &readable).await?);
     }
 
     let error = match execution.end() {
@@ -125,8 +126,11 @@ struct CandidateStep<'a> {
 
 impl CandidateStep<'_> {
     /// Reports whether this is a call that ran, and so is represented by the callee's own steps.
+    /// Started work is not, since it may have taken none yet.
     fn is_call_that_ran(&self) -> bool {
-        if self.step.operation != Operation::Invoke || self.status == StepStatus::Repeated {
+        let is_call = self.step.operation == Operation::Invoke
+            && !matches!(self.step.outcome, Outcome::Started(_));
+        if !is_call || self.status == StepStatus::Repeated {
             return false;
         }
         self.status == StepStatus::Succeeded || self.execution.step_target(self.step).is_some()
@@ -143,12 +147,26 @@ impl CandidateStep<'_> {
         )
     }
 
-    async fn summarize(&self, viewer: &Viewer) -> Result<StepSummary> {
+    async fn summarize(&self, viewer: &Viewer, readable: &[Execution]) -> Result<StepSummary> {
+        if let Outcome::Started(id) = self.step.outcome {
+            let name = self.step.resource.rsplit('.').next().unwrap_or_default();
+            let description = format!("Start {name}");
+            let started = readable.iter().find(|execution| execution.id() == id);
+            return Ok(StepSummary {
+                url: started.map_or_else(
+                    || urls::step(self.execution, self.index),
+                    |_| urls::execution(id),
+                ),
+                description,
+                amount: String::new(),
+                status: started.map_or("HANDED_OVER", |started| started.status().as_str()),
+            });
+        }
         Ok(StepSummary {
             url: urls::step(self.execution, self.index),
             description: text::describe_step(&self.step.operation, &self.step.resource),
             amount: values::step_amount(viewer, self.execution, self.step).await?,
-            status: self.status,
+            status: self.status.as_str(),
         })
     }
 }

@@ -44,6 +44,8 @@ impl SignInState {
 struct SignInPage<'a> {
     issuers: Vec<String>,
     return_to: &'a str,
+    /// Whether the user comes from a form that was not carried out.
+    has_unsent_form: bool,
     error: Option<&'a Error>,
 }
 
@@ -82,16 +84,21 @@ pub async fn with_link(request: SignInRequest) -> Response {
 pub async fn redirect_to_issuer(request: SignInRequest) -> Response {
     let issuer = request.fields.text("url");
     let begun = request.logins.begin(issuer, &request.callback_url()).await;
-    let (authorization_url, login) = match begun {
+    let (mut authorization_url, login) = match begun {
         Ok(begun) => begun,
         Err(error) => return request.render_form(Some(&error)).await,
     };
+    // An issuer that remembers the browser would otherwise sign the same person in at once.
+    if request.fields.contains("switch") {
+        let mut query = authorization_url.query_pairs_mut();
+        query.append_pair("prompt", "login");
+    }
     let pending = PendingLogin {
         login,
         return_to: request.return_to,
     };
     Cookies::new(&request.base_url).set(
-        CookieKind::PendingLogin,
+        CookieKind::PendingLogin(&pending.login.state),
         &pending.encode(),
         LOGIN_TIMEOUT,
         response::redirect(authorization_url),
@@ -102,10 +109,10 @@ pub async fn redirect_to_issuer(request: SignInRequest) -> Response {
 pub async fn issuer_callback(mut request: SignInRequest) -> Response {
     let credential = request.finish_login().await;
     let response = request.sign_in(credential).await;
-    Cookies::new(&request.base_url).clear(CookieKind::PendingLogin, response)
+    Cookies::new(&request.base_url).clear(request.pending_login_cookie(), response)
 }
 
-/// Ends the user's sign-in on the server, and clears their cookie.
+/// Ends the user's sign-in on the server, and clears their cookies.
 pub async fn sign_out(
     State(state): State<SignInState>,
     Extension(base_url): Extension<BaseUrl>,
@@ -117,7 +124,8 @@ pub async fn sign_out(
     {
         return response::render_public_error(&error);
     }
-    cookies.clear(CookieKind::SignIn, response::redirect("/console/sign-in"))
+    let response = cookies.clear(CookieKind::SignIn, response::redirect("/console/sign-in"));
+    cookies.clear_pending_logins(&headers, response)
 }
 
 /// A request to one of the sign-in routes, by someone who need not be signed in.
@@ -173,6 +181,7 @@ impl SignInRequest {
         let body = SignInPage {
             issuers,
             return_to: &self.return_to,
+            has_unsent_form: self.fields.contains("unsent"),
             error,
         };
         response::with_error_status(error, response::render_public("Sign in", &body))
@@ -181,7 +190,7 @@ impl SignInRequest {
     /// Sets the sign-in cookie and redirects, or shows the form again with the error.
     async fn sign_in(&self, credential: Result<Credential>) -> Response {
         let secret = match credential {
-            Ok(credential) => self.engine.sign_in(Pass::Cookie, credential).await,
+            Ok(credential) => self.replace_pass(credential).await,
             Err(error) => Err(error),
         };
         match secret {
@@ -193,6 +202,21 @@ impl SignInRequest {
             ),
             Err(error) => self.render_form(Some(&error)).await,
         }
+    }
+
+    /// Issues a pass, and ends the one that this browser held. Signing out could not end that one
+    /// later, since its cookie is about to be overwritten.
+    async fn replace_pass(&self, credential: Credential) -> Result<String> {
+        let secret = self.engine.sign_in(Pass::Cookie, credential).await?;
+        if let Some(earlier) = Cookies::new(&self.base_url).sign_in_secret(&self.headers) {
+            self.engine.sign_out(&earlier).await?;
+        }
+        Ok(secret)
+    }
+
+    /// Returns the cookie of the login that the issuer is answering.
+    fn pending_login_cookie(&self) -> CookieKind<'_> {
+        CookieKind::PendingLogin(self.fields.text("state"))
     }
 
     fn callback_url(&self) -> String {
@@ -222,7 +246,8 @@ impl SignInRequest {
     /// Returns the login in this browser's cookie, if it is the one that the issuer is answering.
     /// The `state` parameter ties the issuer's answer to the browser that began the login.
     fn matching_login(&self) -> Option<PendingLogin> {
-        let cookie = Cookies::new(&self.base_url).get(CookieKind::PendingLogin, &self.headers)?;
+        let cookie =
+            Cookies::new(&self.base_url).get(self.pending_login_cookie(), &self.headers)?;
         let pending = PendingLogin::decode(&cookie)?;
         let state_matches = pending.login.state == self.fields.text("state");
         let issuer_matches = self

@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use remit_authority::{LayerVerdict, Operation, Verdict, resource};
 use remit_base::{json, text};
 use remit_journal::{Execution, Step};
+use thousands::Separable;
 
 /// The format in which pages show a time, which is always in UTC.
 pub const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
@@ -125,20 +126,20 @@ pub fn describe_step(operation: &Operation, target: &str) -> String {
     }
 }
 
-/// Formats an amount with at least its currency's decimal places. It never rounds. The result is
-/// empty if there is no amount.
+/// Formats an amount with thousands separators, and at least its currency's decimal places. It
+/// never rounds. The result is empty if there is no amount.
 pub fn money(amount: Option<&str>, currency: Option<&str>) -> String {
     let Some(amount) = amount else {
         return String::new();
     };
     let currency = currency.unwrap_or_default();
-    let places = iso_currency::Currency::from_code(currency)
+    let Some(decimal) = json::decimal(amount) else {
+        return format!("{amount} {currency}");
+    };
+    let usual_places = iso_currency::Currency::from_code(currency)
         .and_then(|known| known.exponent())
         .map_or(0, usize::from);
-    match json::decimal(amount) {
-        Some(decimal) if decimal.scale() as usize <= places => {
-            format!("{decimal:.places$} {currency}")
-        }
-        _ => format!("{amount} {currency}"),
-    }
+    let places = usual_places.max(decimal.scale() as usize);
+    let digits = format!("{decimal:.places$}");
+    format!("{} {currency}", digits.separate_with_commas())
 }

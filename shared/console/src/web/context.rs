@@ -1,14 +1,14 @@
 //! What a page's handler is given: the signed-in user, their request, and ways to respond.
 
 use askama::Template;
-use axum::extract::{RawPathParams, Request};
 use axum::http::header::REFRESH;
+use axum::http::request::Parts;
 use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result};
 use remit_engine::{Caller, Engine, Viewer};
 use remit_http::{BaseUrl, Deadline};
-use remit_identity::Pass;
+use remit_identity::{Pass, TokenSeed};
 use remit_journal::{Execution, Status};
 use remit_repository::{Page, PageRequest};
 
@@ -20,6 +20,31 @@ use crate::web::response::{self, ErrorPage};
 
 /// The query field that holds a list's cursor.
 pub const CURSOR_FIELD: &str = "after";
+
+/// The user whom a request's cookie identifies.
+pub struct SignedIn {
+    caller: Caller,
+    viewer: Viewer,
+    pass_secret: String,
+}
+
+impl SignedIn {
+    /// Identifies the user by their sign-in cookie, and loads their policies.
+    pub async fn from_cookie(engine: &Engine, base_url: &BaseUrl, request: &Parts) -> Result<Self> {
+        let pass_secret = Cookies::new(base_url)
+            .sign_in_secret(&request.headers)
+            .ok_or_else(|| Error::new(Code::Unauthenticated, "nobody is signed in"))?;
+        let caller = engine
+            .signed_in(Pass::Cookie, &pass_secret)
+            .await?
+            .before(Deadline::of(&request.extensions));
+        Ok(Self {
+            viewer: engine.reader().viewer(&caller).await?,
+            caller,
+            pass_secret,
+        })
+    }
+}
 
 /// One request by a signed-in user.
 pub struct RequestContext {
@@ -34,36 +59,41 @@ pub struct RequestContext {
     /// The fields of the query string or the form, with the route's path parameters.
     pub fields: Fields,
     path: String,
+    /// The secret in the sign-in cookie.
+    pass_secret: String,
 }
 
 impl RequestContext {
-    /// Identifies the user by their sign-in cookie, and reads the request's fields.
-    pub async fn authenticate(
+    /// Puts a user together with what their request carries.
+    pub fn new(
         engine: Engine,
         base_url: BaseUrl,
-        path_params: RawPathParams,
-        request: Request,
-    ) -> Result<Self> {
-        let secret = Cookies::new(&base_url)
-            .sign_in_secret(request.headers())
-            .ok_or_else(|| Error::new(Code::Unauthenticated, "nobody is signed in"))?;
-        let caller = engine
-            .signed_in(Pass::Cookie, &secret)
-            .await?
-            .before(Deadline::of(request.extensions()));
-        let viewer = engine.reader().viewer(&caller).await?;
-        let path = request.uri().path().to_owned();
-        let mut fields = Fields::read(request).await?;
-        fields.add_path_params(&path_params);
-        fields.redact(&secret);
-        Ok(Self {
+        user: SignedIn,
+        request: &Parts,
+        mut fields: Fields,
+    ) -> Self {
+        fields.redact(&user.pass_secret);
+        Self {
             engine,
-            caller,
-            viewer,
+            caller: user.caller,
+            viewer: user.viewer,
             base_url,
             fields,
-            path,
-        })
+            path: request.uri.path().to_owned(),
+            pass_secret: user.pass_secret,
+        }
+    }
+
+    /// Returns the seed of the token that this request's form asks for. A form carries a `key`, so
+    /// sending it again, unchanged, gives the same seed.
+    pub fn token_seed(&self) -> TokenSeed {
+        match self.fields.optional("key") {
+            Some(key) => {
+                let form = self.fields.to_query_with("key", &key);
+                TokenSeed::for_request(&self.pass_secret, &form)
+            }
+            None => TokenSeed::random(),
+        }
     }
 
     /// Reports whether the user may perform `operation` on at least some items of `resource`.

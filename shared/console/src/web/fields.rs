@@ -60,6 +60,11 @@ impl Fields {
         self.values.get(name).map(|value| value.trim().to_owned())
     }
 
+    /// Returns the name and the value of each field.
+    pub fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.values.iter()
+    }
+
     /// Reports whether a field has a value.
     pub fn contains(&self, name: &str) -> bool {
         self.values.contains_key(name)

@@ -10,9 +10,9 @@ use remit_base::{Code, Result};
 use remit_engine::Engine;
 use remit_http::BaseUrl;
 
-use crate::view::urls;
-use crate::web::context::RequestContext;
-use crate::web::response;
+use crate::web::context::{RequestContext, SignedIn};
+use crate::web::fields::Fields;
+use crate::web::{response, signed_out};
 
 /// Returns a route that runs `handler` for a signed-in user, and shows any error as a page. It
 /// sends everyone else to the sign-in page.
@@ -28,14 +28,19 @@ where
     let serve = async move |Extension(base_url): Extension<BaseUrl>,
                             path_params: RawPathParams,
                             request: Request| {
-        let sign_in_url = sign_in_url(&request);
-        let authenticated =
-            RequestContext::authenticate(engine, base_url, path_params, request).await;
-        let context = match authenticated {
-            Ok(context) => Arc::new(context),
+        let (parts, body) = request.into_parts();
+        let mut fields = match Fields::read(Request::from_parts(parts.clone(), body)).await {
+            Ok(fields) => fields,
+            Err(error) => return response::render_public_error(&error),
+        };
+        let context = match SignedIn::from_cookie(&engine, &base_url, &parts).await {
+            Ok(user) => {
+                fields.add_path_params(&path_params);
+                Arc::new(RequestContext::new(engine, base_url, user, &parts, fields))
+            }
             // `AccessDenied` here means that the credential was revoked after the user signed in.
             Err(error) if matches!(error.code, Code::Unauthenticated | Code::AccessDenied) => {
-                return response::redirect(sign_in_url);
+                return signed_out::respond(&parts, &fields);
             }
             Err(error) => return response::render_public_error(&error),
         };
@@ -52,20 +57,4 @@ where
         }
     };
     on(method, serve)
-}
-
-/// Returns the URL of a sign-in page that leads back to the page that `request` asked for. A form
-/// is not kept, so the user has to submit it again.
-fn sign_in_url(request: &Request) -> String {
-    let requested = request
-        .uri()
-        .path_and_query()
-        .map_or("", |requested| requested.as_str());
-    // A token's own path only takes the form that revokes it, and has no page to return to.
-    let return_to = if requested.starts_with("/console/tokens/") {
-        "/console/tokens"
-    } else {
-        requested
-    };
-    format!("/console/sign-in?next={}", urls::encode(return_to))
 }

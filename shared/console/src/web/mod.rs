@@ -7,3 +7,4 @@ pub mod handler;
 mod navigation;
 pub mod response;
 pub mod security;
+mod signed_out;

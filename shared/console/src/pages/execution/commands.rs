@@ -1,4 +1,4 @@
-//! Handles the forms on an execution's page: cancel, replay and rerun.
+//! Handles the forms that confirm a command on an execution: cancel, replay and rerun.
 
 use std::sync::Arc;
 

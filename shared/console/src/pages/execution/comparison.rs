@@ -2,7 +2,7 @@
 
 use remit_base::Result;
 use remit_engine::{ComparedStep, Difference, Viewer};
-use remit_journal::Execution;
+use remit_journal::{Execution, Outcome};
 
 use crate::view::values;
 
@@ -13,6 +13,15 @@ pub struct ComparisonRow {
     pub original_amount: String,
     /// The formatted amount of money in the replay's step, or the empty string.
     pub replayed_amount: String,
+}
+
+impl ComparisonRow {
+    /// Reports whether the original's step started other work. A replay does not run that work, so
+    /// it cannot tell what would differ there.
+    pub fn has_started_work(&self) -> bool {
+        let original = self.difference.original.as_ref();
+        original.is_some_and(|compared| matches!(compared.step.outcome, Outcome::Started(_)))
+    }
 }
 
 /// Loads the table's rows, or returns `None` if the execution has no original to compare with.

@@ -6,14 +6,12 @@ use askama::Template;
 use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, limits};
-use remit_definitions::action;
-use remit_engine::Viewer;
-use remit_journal::{Execution, ExecutionId, Payload, Step, StepStatus};
+use remit_journal::{Execution, ExecutionId, Payload, StepStatus};
 use serde_json::json;
-use uuid::Uuid;
 
 use crate::pages::execution::cause::Cause;
 use crate::pages::execution::comparison::{self, ComparisonRow};
+use crate::pages::execution::controls::Controls;
 use crate::pages::execution::events::{self, EventView};
 use crate::view::intent::readable_intent;
 use crate::view::lineage::LineageChart;
@@ -48,44 +46,7 @@ struct ExecutionPage<'a> {
     /// For a replay, its steps beside those of the original.
     comparison: Option<Vec<ComparisonRow>>,
     controls: Controls,
-}
-
-/// What the page offers the user to do. An earlier version of an execution offers nothing.
-#[derive(Default)]
-struct Controls {
-    /// The id of the review that the execution is waiting for.
-    pending_review: Option<Uuid>,
-    may_cancel: bool,
-    may_replay: bool,
-    /// The idempotency key for a rerun, if the user may start one. It makes a form that is
-    /// submitted twice rerun only once.
-    rerun_key: Option<Uuid>,
-}
-
-impl Controls {
-    fn new(viewer: &Viewer, execution: &Execution) -> Self {
-        if execution.version() != execution.latest_version() {
-            return Self::default();
-        }
-        let could_invoke = |name: &str| viewer.could_allow(&action::invocation(name, None));
-        let is_root = execution.id() == execution.id().root();
-        let may_cancel = is_root
-            && !execution.status().is_final()
-            && viewer.is_allowed(&execution.access(Operation::Update));
-        let may_replay = execution.check_replayable().is_ok()
-            && execution
-                .call_path()
-                .first()
-                .is_some_and(|outermost| could_invoke(&outermost.action));
-        let may_rerun =
-            execution.check_rerunnable().is_ok() && could_invoke(&execution.frame_start().action);
-        Self {
-            pending_review: execution.open_step().and_then(Step::pending_review),
-            may_cancel,
-            may_replay,
-            rerun_key: may_rerun.then(Uuid::now_v7),
-        }
-    }
+    reruns: Vec<Execution>,
 }
 
 /// Shows an execution at the query's `version`, or at its latest.
@@ -122,6 +83,7 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         history: history(execution),
         comparison: comparison::load(viewer, execution).await?,
         controls: Controls::new(viewer, execution),
+        reruns: viewer.reruns(execution).await?,
     };
     let title = text::execution_title(execution);
     let mut response = context.render(&title, &body).await;
@@ -156,7 +118,8 @@ pub async fn show_value(context: Arc<RequestContext>) -> Result<Response> {
     Ok(response::json(&value))
 }
 
-async fn find_execution(context: &RequestContext) -> Result<Execution> {
+/// Finds the execution that the path names, at the query's `version` or at its latest.
+pub(super) async fn find_execution(context: &RequestContext) -> Result<Execution> {
     let id = ExecutionId(context.fields.parse_required("id")?);
     let latest = context.viewer.execution(id).await?;
     let found = match context.fields.parse_optional("version")? {

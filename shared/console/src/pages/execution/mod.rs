@@ -3,8 +3,11 @@
 mod cause;
 mod commands;
 mod comparison;
+mod confirm;
+mod controls;
 mod detail;
 mod events;
 
 pub use commands::run_command;
+pub use confirm::confirm;
 pub use detail::{show, show_value};

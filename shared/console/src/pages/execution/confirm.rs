@@ -1,0 +1,63 @@
+//! The page that asks whether to cancel, replay or rerun an execution. It has one command on it,
+//! and never reloads by itself.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::response::Response;
+use remit_base::{Error, Result};
+use remit_journal::Execution;
+use uuid::Uuid;
+
+use crate::pages::execution::controls::Controls;
+use crate::pages::execution::detail::find_execution;
+use crate::view::text;
+use crate::web::context::RequestContext;
+
+#[derive(Template)]
+#[template(path = "confirm_command.html")]
+struct ConfirmationPage<'a> {
+    execution: &'a Execution,
+    title: String,
+    /// The command, unless it cannot be given now.
+    command: Option<Command>,
+    reruns: Vec<Execution>,
+}
+
+enum Command {
+    Cancel,
+    Replay,
+    /// A rerun, with its idempotency key.
+    Rerun(Uuid),
+}
+
+/// Asks whether to give the command that the query's `do` names.
+pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
+    let execution = &find_execution(&context).await?;
+    let controls = Controls::new(&context.viewer, execution);
+    let verb = context.fields.text("do");
+    let mut reruns = Vec::new();
+    let command = match verb {
+        "cancel" => controls.may_cancel.then_some(Command::Cancel),
+        "replay" => controls.may_replay.then_some(Command::Replay),
+        "rerun" => {
+            reruns = context.viewer.reruns(execution).await?;
+            // The key is in the address, so that going back to this page does not make a new one.
+            let key = context.fields.parse_optional("key")?;
+            let new_key = controls.rerun_key;
+            new_key.map(|new_key| Command::Rerun(key.unwrap_or(new_key)))
+        }
+        _ => return Err(Error::invalid_input("the address names no command")),
+    };
+    let body = ConfirmationPage {
+        execution,
+        title: format!(
+            "{} {}?",
+            text::capitalize(verb),
+            text::execution_title(execution)
+        ),
+        command,
+        reruns,
+    };
+    Ok(context.render(&body.title, &body).await)
+}

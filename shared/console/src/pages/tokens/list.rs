@@ -1,0 +1,169 @@
+//! The list of tokens, with its filters and the form that creates one.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use askama::Template;
+use axum::response::Response;
+use remit_authority::{Operation, resource};
+use remit_base::{Error, Result};
+use remit_definitions::Client;
+use remit_engine::TokenStatus;
+use remit_identity::{Scope, Token};
+use remit_repository::{Version, Versioned};
+use uuid::Uuid;
+
+use crate::view::person::Person;
+use crate::web::context::RequestContext;
+use crate::web::fields::Fields;
+use crate::web::response;
+
+const TOKENS_PER_PAGE: usize = 200;
+
+/// The scopes that the form offers, each with its description, narrowest first.
+const SCOPES: [(Scope, &str); 4] = [
+    (Scope::Read, "Look things up in its own context"),
+    (Scope::Subscribe, "Also follow its own events"),
+    (
+        Scope::Propose,
+        "Look things up, and suggest work for a person to start",
+    ),
+    (
+        Scope::Invoke,
+        "Call the tools of MCP servers, which can move money",
+    ),
+];
+const DEFAULT_SCOPE: Scope = Scope::Read;
+
+/// The lifetimes that the form offers, each with its label.
+const LIFETIMES: [(&str, &str); 4] = [
+    ("1d", "1 day"),
+    ("7d", "7 days"),
+    ("30d", "30 days"),
+    ("90d", "90 days"),
+];
+const DEFAULT_LIFETIME: &str = "30d";
+
+const STATUSES: [TokenStatus; 4] = [
+    TokenStatus::Active,
+    TokenStatus::Expired,
+    TokenStatus::Revoked,
+    TokenStatus::Void,
+];
+
+#[derive(Template)]
+#[template(path = "tokens.html")]
+struct TokensPage<'a> {
+    rows: Vec<TokenRow>,
+    next_page: Option<String>,
+    /// The key of the form that creates a token, if the user may create one.
+    form_key: Option<Uuid>,
+    /// The names that the form suggests for the token's client.
+    clients: Vec<String>,
+    selected_scope: Scope,
+    selected_lifetime: String,
+    fields: &'a Fields,
+    /// Why the form was refused.
+    error: Option<&'a Error>,
+}
+
+struct TokenRow {
+    version: Arc<Version<Token>>,
+    status: TokenStatus,
+    /// The token's first version, which says who made it and when.
+    original: Arc<Version<Token>>,
+    may_revoke: bool,
+}
+
+/// Lists the tokens that the user may read and that pass the query's `q` and `status`.
+pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
+    render(&context, None).await
+}
+
+/// Renders the page, with the reason that its form was refused if it was.
+pub(super) async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Response> {
+    let fields = &context.fields;
+    let may_create = context.may_any(Operation::Insert, resource::TOKEN);
+    // A user who may only create tokens gets the form and an empty list. For one who may neither
+    // create nor read them, the read fails and explains why.
+    let matches = if may_create && !context.may_any(Operation::Select, resource::TOKEN) {
+        Vec::new()
+    } else {
+        matching_tokens(context).await?
+    };
+    let page = context.page_request(TOKENS_PER_PAGE)?.of(matches)?;
+    let next_page = context.next_page_url(&page);
+    let rows = page
+        .nodes
+        .into_iter()
+        .map(|(_, (version, status))| load_row(context, version, status));
+    let selected_lifetime = match fields.submitted("lifetime") {
+        "" => DEFAULT_LIFETIME,
+        submitted => submitted,
+    };
+    let body = TokensPage {
+        next_page,
+        rows: futures::future::try_join_all(rows).await?,
+        clients: readable_client_names(context).await?,
+        form_key: may_create.then(Uuid::now_v7),
+        selected_scope: fields.submitted("scope").parse().unwrap_or(DEFAULT_SCOPE),
+        selected_lifetime: selected_lifetime.to_owned(),
+        fields,
+        error,
+    };
+    let page = context.render("Tokens", &body).await;
+    Ok(response::with_error_status(error, page))
+}
+
+/// Returns the tokens that pass the filters: first those that work, and the last changed first.
+async fn matching_tokens(
+    context: &RequestContext,
+) -> Result<Vec<(Arc<Version<Token>>, TokenStatus)>> {
+    let search = context.fields.text("q").to_lowercase();
+    let wanted: Option<TokenStatus> = context.fields.parse_optional("status")?;
+
+    let mut tokens = context.viewer.all::<Token>().await?;
+    tokens.retain(|version| {
+        let token = &version.definition;
+        let names = [&token.client, &token.id].into_iter().chain(&token.agent);
+        names
+            .map(|name| name.to_lowercase())
+            .any(|name| name.contains(&search))
+    });
+    let statuses = context.viewer.token_statuses(&tokens).await?;
+    let mut matches = Vec::from_iter(tokens.into_iter().zip(statuses));
+    matches.retain(|(_, status)| wanted.is_none_or(|wanted| wanted == *status));
+    matches.sort_by_key(|(version, status)| (*status != TokenStatus::Active, Reverse(version.at)));
+    Ok(matches)
+}
+
+async fn load_row(
+    context: &RequestContext,
+    version: Arc<Version<Token>>,
+    status: TokenStatus,
+) -> Result<TokenRow> {
+    let viewer = &context.viewer;
+    let id = version.name();
+    let original = if version.number == 1 {
+        Arc::clone(&version)
+    } else {
+        let first = viewer.find::<Token>(id, Some(1)).await?;
+        first.ok_or_else(|| Token::not_found(id))?
+    };
+    let revocation = Token::access(Operation::Delete, id, Some(&version.definition));
+    Ok(TokenRow {
+        may_revoke: status == TokenStatus::Active && viewer.is_allowed(&revocation),
+        version,
+        status,
+        original,
+    })
+}
+
+async fn readable_client_names(context: &RequestContext) -> Result<Vec<String>> {
+    if !context.may_any(Operation::Select, resource::CLIENT) {
+        return Ok(Vec::new());
+    }
+    let clients = context.viewer.live::<Client>().await?;
+    let names = clients.iter().map(|client| client.name().to_owned());
+    Ok(names.collect())
+}
