@@ -67,6 +67,8 @@ async fn scene() -> Scene {
         .id()
         .to_owned();
     let waiting = remit.waiting().await;
+    let payments = remit.command("payments --json").await.json();
+    let payment = payments[0]["paymentId"].as_str().unwrap();
     let queued = remit.queued("plain", json!({"private": 1})).await;
     let token = remit.execution(&request, "claims").await["claims"]["jti"]
         .as_str()
@@ -120,6 +122,9 @@ async fn scene() -> Scene {
             "executions/{id}/confirm",
             format!("/console/executions/{private}/confirm?do=cancel"),
         ),
+        at("payments", ""),
+        with("payments", "status=AWAITING_APPROVAL&oldest=1"),
+        at("payments/{id}", payment),
         with("session", "id=shared"),
         at("inbox", ""),
         with("inbox", "all=1"),

@@ -62,7 +62,7 @@ def test_a_link_from_an_agent_leads_through_the_issuer_to_the_approval(console):
 
 
 def test_every_page_is_accessible_and_fits_a_phone(console):
-    page, sections = console.page, ["executions", "inbox", "actions", "clients", "budgets", "tokens"]
+    page, sections = console.page, ["executions", "payments", "inbox", "actions", "clients", "budgets", "tokens"]
 
     def visit(name, path, *links):
         page.goto(f"{console.url}/console/{path}")

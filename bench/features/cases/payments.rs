@@ -7,7 +7,7 @@ use remit::local::{self, Embedded};
 use remit_base::{Clock, Time};
 use remit_payments::Payments;
 
-use crate::features::request::{cli, graphql};
+use crate::features::request::{cli, console, graphql};
 use crate::features::trial::Trial;
 use crate::harness::{seed, settled_payment};
 
@@ -40,6 +40,8 @@ async fn time_reading(trial: &mut Trial, span: TimeDelta) {
         .await;
     let page = "{ payments(first: 100) { nodes { paymentId at status amount subject } } }";
     trial.time("a page", graphql(page).showing("seller-")).await;
+    let list = console("payments").showing(format!("{} settled or pending", trial.size));
+    trial.time("a page with totals", list).await;
 }
 
 /// Stores the trial's payments while its server is stopped.

@@ -7,8 +7,8 @@ use remit_engine::Engine;
 use remit_http::Routes;
 
 use crate::pages::{
-    actions, budgets, clients, execution, executions, home, inbox, proposal, review, session,
-    sign_in, tokens,
+    actions, budgets, clients, execution, executions, home, inbox, payments, proposal, review,
+    session, sign_in, tokens,
 };
 use crate::web::{handler, response, security};
 
@@ -90,6 +90,8 @@ fn signed_in_routes(engine: &Engine) -> Routes {
             "/console/executions/{id}/{value}",
             page!(GET execution::show_value),
         ),
+        ("/console/payments", page!(GET payments::list)),
+        ("/console/payments/{id}", page!(GET payments::show)),
         ("/console/session", page!(GET session::show)),
         ("/console/inbox", page!(GET inbox::list)),
         (

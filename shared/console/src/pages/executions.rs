@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
-use chrono::NaiveDateTime;
-use remit_base::{Error, Result, Time, text};
+use remit_base::{Result, text};
 use remit_definitions::action;
 use remit_engine::{SortOrder, Viewer};
 use remit_journal::{Execution, ExecutionId, Filter, Status, Trace};
@@ -105,8 +104,8 @@ fn parse_filter(fields: &Fields) -> Result<Filter> {
         action_id: fields.optional("action").as_deref().map(action::id),
         party: fields.optional("who"),
         status: fields.parse_optional("status")?,
-        created_from: parse_time(fields, "from")?,
-        created_to: parse_time(fields, "to")?,
+        created_from: fields.parse_time("from")?,
+        created_to: fields.parse_time("to")?,
         ..Filter::default()
     };
     if let Some(term) = fields.optional(SEARCH_FIELD) {
@@ -120,18 +119,4 @@ fn parse_filter(fields: &Fields) -> Result<Filter> {
         filter.labels.extend([trimmed, untrimmed]);
     }
     Ok(filter)
-}
-
-/// Parses the value of a `datetime-local` input, with or without seconds, as a time in UTC.
-fn parse_time(fields: &Fields, name: &str) -> Result<Option<Time>> {
-    let Some(value) = fields.optional(name) else {
-        return Ok(None);
-    };
-    let time = NaiveDateTime::parse_from_str(&value, "%Y-%m-%dT%H:%M")
-        .or_else(|_| value.parse())
-        .map_err(|_| {
-            Error::invalid_input(format!("{} is not a time", text::quote(&value)))
-                .hint("Write it like 2030-01-31T09:00.")
-        })?;
-    Ok(Some(time.and_utc()))
 }

@@ -8,6 +8,7 @@ pub mod execution;
 pub mod executions;
 pub mod home;
 pub mod inbox;
+pub mod payments;
 pub mod proposal;
 pub mod review;
 pub mod session;

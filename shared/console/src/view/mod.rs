@@ -8,6 +8,7 @@ pub mod escape;
 pub mod inbox;
 pub mod intent;
 pub mod lineage;
+pub mod payment;
 pub mod person;
 pub mod policies;
 pub mod text;

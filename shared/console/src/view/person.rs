@@ -3,6 +3,7 @@
 use remit_context::Proposal;
 use remit_identity::{Credential, Source};
 use remit_journal::{Approval, Execution};
+use remit_payments::Payment;
 use remit_repository::Version;
 
 /// A user, an agent or an action, as a page names them.
@@ -58,6 +59,14 @@ impl Person {
         Self {
             name: approval.requester_name.clone().or(agent),
             subject: approval.requester.clone(),
+        }
+    }
+
+    /// Returns whoever asked for a payment.
+    pub fn payer_of(payment: &Payment) -> Self {
+        Self {
+            name: payment.details.agent.as_deref().map(agent_label),
+            subject: payment.subject.clone(),
         }
     }
 

@@ -38,7 +38,7 @@ pub fn capitalize(message: &str) -> String {
 pub fn status_class(status: &str) -> &'static str {
     match status {
         "SUCCEEDED" | "APPROVED" | "APPLIED" | "ALLOWED" | "LISTED" | "ALLOW" | "ACTIVE"
-        | "STARTED" => "good",
+        | "STARTED" | "SETTLED" => "good",
         "FAILED" | "DENIED" | "REJECTED" | "NO_ALLOW" | "CLOSED" | "DENY" | "NOT_APPLIED"
         | "DISABLED" | "DECLINED" => "bad",
         "PENDING"

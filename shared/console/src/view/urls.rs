@@ -1,6 +1,7 @@
 //! The URLs by which one page links or redirects to another.
 
 use remit_journal::{Execution, ExecutionId, FrameEvent};
+use remit_payments::PaymentId;
 
 /// The number of events on each page of an execution. A link to a step has to name its page.
 pub const EVENTS_PER_PAGE: usize = 100;
@@ -18,6 +19,11 @@ pub fn action(name: &str) -> String {
 /// Returns the URL of a client's page.
 pub fn client(principal: &str) -> String {
     format!("/console/client?principal={}", encode(principal))
+}
+
+/// Returns the URL of a payment's page.
+pub fn payment(id: PaymentId) -> String {
+    format!("/console/payments/{id}")
 }
 
 /// Returns the URL of an execution's page.

@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use axum::body::to_bytes;
 use axum::extract::{RawPathParams, Request};
-use remit_base::{Error, Result, limits, text};
+use chrono::NaiveDateTime;
+use remit_base::{Error, Result, Time, limits, text};
 use remit_identity::redact;
 
 /// The fields of a query string or a form. A field that was left blank counts as absent.
@@ -106,6 +107,20 @@ impl Fields {
     pub fn parse_required<T: FromStr>(&self, name: &str) -> Result<T> {
         self.parse_optional(name)?
             .ok_or_else(|| Error::invalid_input(format!("the {name} is missing")))
+    }
+
+    /// Parses the value of a `datetime-local` input, with or without seconds, as a time in UTC.
+    pub fn parse_time(&self, name: &str) -> Result<Option<Time>> {
+        let Some(value) = self.optional(name) else {
+            return Ok(None);
+        };
+        let time = NaiveDateTime::parse_from_str(&value, "%Y-%m-%dT%H:%M")
+            .or_else(|_| value.parse())
+            .map_err(|_| {
+                Error::invalid_input(format!("{} is not a time", text::quote(&value)))
+                    .hint("Write it like 2030-01-31T09:00.")
+            })?;
+        Ok(Some(time.and_utc()))
     }
 
     /// Encodes the fields as a query string, with the field `name` set to `value`.

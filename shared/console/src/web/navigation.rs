@@ -24,6 +24,11 @@ const SECTIONS: &[Section] = &[
         resources: &[resource::EXECUTION],
     },
     Section {
+        path: "payments",
+        label: "Payments",
+        resources: &[resource::EXECUTION],
+    },
+    Section {
         path: INBOX,
         label: "Inbox",
         resources: &[resource::APPROVAL, resource::PROPOSAL],

@@ -1,8 +1,12 @@
 //! The list of an execution's steps, log lines and pauses.
 
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
 use remit_base::{Error, Result, Time};
 use remit_engine::Viewer;
 use remit_journal::{Execution, ExecutionId, FrameEvent, Review, Step, StepStatus};
+use remit_payments::Payment;
 use remit_repository::Page;
 
 use crate::view::conversation::{self, TextBlock};
@@ -29,6 +33,8 @@ pub struct StepCard<'a> {
     pub status: StepStatus,
     /// The formatted amount of money, or the empty string.
     pub amount: String,
+    /// The step's payment as it stands now, which can differ from what the step saw.
+    pub payment: Option<Payment>,
     /// The document that the policies were evaluated against.
     pub document: ValueView,
     /// The step's result or error, once it has one.
@@ -53,6 +59,7 @@ pub async fn load<'a>(
         label,
         text,
     };
+    let mut payments = load_payments(viewer, execution, &page).await?;
     let mut entries = Vec::new();
     for (_, event) in page.nodes {
         let entry = match event {
@@ -60,7 +67,8 @@ pub async fn load<'a>(
                 let Some(step) = execution.step(*index) else {
                     continue;
                 };
-                let card = load_step(viewer, execution, values, index + 1, step).await?;
+                let mut card = load_step(viewer, execution, values, index + 1, step).await?;
+                card.payment = payments.remove(index);
                 EventView::Step(Box::new(card))
             }
             FrameEvent::Logged(at, line) => note(at, "Log", line.clone()),
@@ -71,6 +79,22 @@ pub async fn load<'a>(
         entries.push(entry);
     }
     Ok(entries)
+}
+
+/// Reads the payments of a page's steps in one round, and returns them by their steps' indexes.
+async fn load_payments(
+    viewer: &Viewer,
+    execution: &Execution,
+    page: &Page<&FrameEvent>,
+) -> Result<BTreeMap<usize, Payment>> {
+    let mut reads = Vec::new();
+    for (_, event) in &page.nodes {
+        if let FrameEvent::Stepped(index) = event {
+            reads.push(viewer.payment_of_step(execution, *index));
+        }
+    }
+    let payments = try_join_all(reads).await?.into_iter().flatten();
+    Ok(payments.map(|payment| (payment.step, payment)).collect())
 }
 
 async fn load_step<'a>(
@@ -108,6 +132,7 @@ async fn load_step<'a>(
         step,
         status: execution.step_status(step),
         amount: values::step_amount(viewer, execution, step).await?,
+        payment: None,
         document,
         result,
         text_blocks,
