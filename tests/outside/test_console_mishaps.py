@@ -221,3 +221,15 @@ def test_two_tabs_sign_in_at_once_and_signing_out_ends_both(console):
         first.get_by_role("link", name="Use another account").click()
         log_in_at_issuer(first, "omar")
         expect(first.locator(".visitor bdi")).to_have_attribute("title", f"{issuer}#omar")
+
+
+def test_every_page_says_that_writes_are_paused_until_they_are_resumed(console):
+    remit(console.environment, "pause", "--reason", "<b>Payouts</b> are not being booked.")
+    page = signed_in(console, "")
+    for path in ["payments", "inbox", "actions/none"]:
+        page.goto(f"{console.url}/console/{path}")
+        expect(page.locator(".paused q")).to_have_text("<b>Payouts</b> are not being booked.")
+    look(page, "paused")
+    remit(console.environment, "resume")
+    page.reload()
+    expect(page.locator(".paused")).to_have_count(0)

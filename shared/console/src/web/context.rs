@@ -10,13 +10,14 @@ use remit_engine::{Caller, Engine, Viewer};
 use remit_http::{BaseUrl, Deadline};
 use remit_identity::{Pass, TokenSeed};
 use remit_journal::{Execution, Status};
+use remit_pause::Pauses;
 use remit_repository::{Page, PageRequest};
 
 use crate::view::person::Person;
 use crate::web::cookies::Cookies;
 use crate::web::fields::Fields;
 use crate::web::navigation;
-use crate::web::response::{self, ErrorPage};
+use crate::web::response::{self, ErrorPage, Frame};
 
 /// The query field that holds a list's cursor.
 pub const CURSOR_FIELD: &str = "after";
@@ -125,11 +126,20 @@ impl RequestContext {
         format!("/console/{}", navigation::first_section(&self.viewer))
     }
 
-    /// Renders `body` inside the layout, with the user's name and their navigation bar.
+    /// Renders `body` inside the layout, with the user's name, their navigation bar and any pauses.
     pub async fn render(&self, title: &str, body: &impl Template) -> Response {
-        let links = navigation::links(&self.viewer, &self.path).await;
-        let user = Person::from_credential(&self.caller.credential);
-        response::render(title, body, Some(user), links)
+        let (links, pauses) = futures::join!(
+            navigation::links(&self.viewer, &self.path),
+            self.viewer.find::<Pauses>(Pauses::NAME, None)
+        );
+        // A user who may not read the pauses gets the page without them.
+        let pauses = pauses.ok().flatten();
+        let frame = Frame {
+            user: Some(Person::from_credential(&self.caller.credential)),
+            links,
+            pauses: pauses.map_or_else(Vec::new, |latest| latest.definition.active.clone()),
+        };
+        response::render(title, body, frame)
     }
 
     /// Renders the page that explains `error`, with the error's HTTP status.

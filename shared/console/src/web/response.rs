@@ -5,6 +5,7 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use remit_base::{Code, Error};
+use remit_pause::Pause;
 use serde_json::Value;
 
 use crate::view::escape;
@@ -17,8 +18,16 @@ struct Layout<'a> {
     title: &'a str,
     /// The page's own HTML, which is already escaped.
     body: String,
-    user: Option<Person>,
-    links: Vec<NavLink>,
+    frame: Frame,
+}
+
+/// What surrounds a page's body. The default is for someone who is not signed in.
+#[derive(Default)]
+pub struct Frame {
+    pub user: Option<Person>,
+    pub links: Vec<NavLink>,
+    /// The pauses in force, each of which gets a banner.
+    pub pauses: Vec<Pause>,
 }
 
 /// The body of the page that explains an error.
@@ -42,22 +51,11 @@ impl<'a> ErrorPage<'a> {
     }
 }
 
-/// Renders `body` inside the layout. The navigation bar appears only if there is a `user`.
-pub fn render(
-    title: &str,
-    body: &impl Template,
-    user: Option<Person>,
-    links: Vec<NavLink>,
-) -> Response {
-    let html = body.render().and_then(|body| {
-        let layout = Layout {
-            title,
-            body,
-            user,
-            links,
-        };
-        layout.render()
-    });
+/// Renders `body` inside the layout. The navigation bar appears only if the frame has a user.
+pub fn render(title: &str, body: &impl Template, frame: Frame) -> Response {
+    let html = body
+        .render()
+        .and_then(|body| Layout { title, body, frame }.render());
     match html {
         Ok(html) => Html(html).into_response(),
         Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
@@ -66,7 +64,7 @@ pub fn render(
 
 /// Renders a page for someone who is not signed in.
 pub fn render_public(title: &str, body: &impl Template) -> Response {
-    render(title, body, None, Vec::new())
+    render(title, body, Frame::default())
 }
 
 /// Renders the page that explains `error` to someone who is not signed in.
