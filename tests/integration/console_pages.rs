@@ -174,6 +174,7 @@ async fn a_rerun_that_is_sent_twice_runs_once() {
             .contains_key("refresh")
     );
     assert_eq!(remit.states("refund").await, ["SUCCEEDED"; 2]);
+    assert_mentions(browser.page(first.location()).await, "no money moved again");
     assert_eq!(remit.balance("alice").await, "1.00");
 }
 

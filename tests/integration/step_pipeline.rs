@@ -402,7 +402,13 @@ async fn an_approval_does_not_cover_values_that_have_changed_since() {
         remit.state(waiting.id()).await,
         "AWAITING_APPROVAL approval_required"
     );
-    assert_ne!(remit.waiting().await, first);
+    let second = remit.waiting().await;
+    assert_ne!(second, first);
+    let browser = remit.signed_in(&remit.admin).await;
+    assert_mentions(
+        browser.page(&format!("/console/inbox/{first}")).await,
+        &format!("{second}\">Open what now waits"),
+    );
 }
 
 #[tokio::test]

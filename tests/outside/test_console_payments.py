@@ -61,3 +61,12 @@ def test_a_payment_leads_to_its_approval_and_keeps_the_history_of_it(page):
     page.get_by_role("link", name="refund, step").click()
     page.get_by_role("link", name="Its payment").click()
     assert page.url == payment
+
+
+def test_an_approver_sees_what_was_already_paid_for_the_same_order(page, console):
+    remit(console.environment, "invoke", "refund", "--input", '{"order": "A-1003", "amount": "40.00"}')
+    page.get_by_role("link", name="Inbox").click()
+    page.get_by_role("link", name="Post to the ledger 150.00 USD").click()
+    expect(page.locator("td.amount")).to_have_text(["40.00 USD"])
+    expect(page.locator("tbody .badge")).to_have_text(["Settled"])
+    look(page, "approval-with-earlier-payment")

@@ -13,6 +13,7 @@ use remit_payments::Lookup;
 use uuid::Uuid;
 
 use crate::view::inbox::ReviewSummary;
+use crate::view::payment::{self, RelatedPayments};
 use crate::view::person::Person;
 use crate::view::text;
 use crate::view::values::{self, Leaf};
@@ -33,6 +34,8 @@ struct ReviewPage<'a> {
     decider: Option<Person>,
     /// The step's execution, if the user may read it.
     execution: Option<&'a Execution>,
+    /// The payments with the same references, or why they cannot be shown, while it is undecided.
+    related: Option<Result<RelatedPayments>>,
     /// Why the step failed after it was approved, if the user may read its execution.
     failure: Option<&'a Error>,
     /// The review that the step now waits for, if that is a later one.
@@ -145,10 +148,16 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
             }
         });
     }
+    let related = if approval.review.status == ReviewStatus::Pending {
+        Some(payment::related_to(viewer, &approval).await)
+    } else {
+        None
+    };
     let step = execution
         .as_ref()
         .and_then(|execution| Some((execution, execution.step(approval.step)?)));
     let body = ReviewPage {
+        related,
         failure: step.and_then(|(execution, step)| execution.step_result(step)?.err()),
         successor: step
             .and_then(|(_, step)| step.pending_review())

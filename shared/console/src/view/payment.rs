@@ -1,10 +1,27 @@
 //! Displays a payment in a manager's words.
 
+use std::cmp::Reverse;
+
+use futures::future::try_join_all;
 use remit_authority::Operation;
-use remit_payments::{Payment, PaymentStatus};
+use remit_base::Result;
+use remit_engine::{SortOrder, Viewer};
+use remit_journal::Approval;
+use remit_payments::{Payment, PaymentFilter, PaymentStatus};
+use remit_repository::PageRequest;
 
 use crate::view::person::Person;
 use crate::view::text;
+
+const REFERENCES_SEARCHED: usize = 5;
+const RELATED_PER_REFERENCE: usize = 10;
+
+/// The other payments that have one of a step's references.
+pub struct RelatedPayments {
+    pub payments: Vec<PaymentView>,
+    /// Whether there may be more than these.
+    pub is_partial: bool,
+}
 
 /// A payment, with the text that summarizes it.
 pub struct PaymentView {
@@ -55,4 +72,32 @@ pub fn describe_amount(amount: Option<&str>, currency: Option<&str>) -> String {
         Some(_) => text::money(amount, currency),
         None => "No known amount".to_owned(),
     }
+}
+
+/// Returns the latest other payments that share a reference with the step under review, newest
+/// first. They show an approver whether the same order has been paid already.
+pub async fn related_to(viewer: &Viewer, approval: &Approval) -> Result<RelatedPayments> {
+    let request = PageRequest::new(RELATED_PER_REFERENCE, None)?;
+    let references = approval.references.iter().take(REFERENCES_SEARCHED);
+    let filters = Vec::from_iter(references.map(|reference| PaymentFilter {
+        reference: Some(reference.clone()),
+        ..PaymentFilter::default()
+    }));
+    let mut searches = Vec::new();
+    for filter in &filters {
+        searches.push(viewer.payments(filter, SortOrder::NewestFirst, &request));
+    }
+    let pages = try_join_all(searches).await?;
+
+    let is_partial =
+        approval.references.len() > REFERENCES_SEARCHED || pages.iter().any(|page| page.has_next);
+    let found = pages.into_iter().flat_map(|page| page.nodes);
+    let mut payments = Vec::from_iter(found.map(|(_, payment)| payment));
+    payments.retain(|payment| Some(payment.id) != approval.payment);
+    payments.sort_by_key(|payment| Reverse((payment.at, payment.id)));
+    payments.dedup_by_key(|payment| payment.id);
+    Ok(RelatedPayments {
+        payments: payments.into_iter().map(PaymentView::from).collect(),
+        is_partial,
+    })
 }
