@@ -121,6 +121,8 @@ async fn only_the_same_persons_same_decision_is_taken_for_a_repeat() {
     let again = browser.post(&path, &approve).await;
     assert_mentions(browser.page(again.location()).await, "on record already");
     assert_eq!(browser.post(&path, &[("do", "reject")]).await.status, 409);
+    let noted = [("do", "approve"), ("note", "On second thoughts.")];
+    assert_eq!(browser.post(&path, &noted).await.status, 409);
     assert_eq!(other.post(&path, &approve).await.status, 409);
 }
 

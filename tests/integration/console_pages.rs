@@ -223,6 +223,11 @@ async fn an_unknown_outcome_is_settled_and_a_refused_form_keeps_what_was_typed()
         )
         .await
         .location();
+    // The same form again is no error, but another result must not pass for a repeat.
+    for (result, status) in [(r#"{"id": "re_9"}"#, 303), (r#"{"id": "re_10"}"#, 409)] {
+        let form = [("do", "applied"), ("result", result), ("note", &note)];
+        assert_eq!(browser.post(&path, &form).await.status, status, "{result}");
+    }
     remit.work().await;
     assert_mentions(browser.page(&path).await, "One\ntwo [redacted]");
     assert_eq!(

@@ -7,9 +7,11 @@ use askama::Template;
 use axum::response::Response;
 
 use remit_base::{Code, Error, Result, json};
-use remit_engine::ReviewDecision;
+use remit_engine::{ReviewDecision, Viewer};
 use remit_journal::{Approval, Execution, ReviewStatus};
+use remit_masking::mask_card_numbers;
 use remit_payments::Lookup;
+use serde_json::Value;
 use uuid::Uuid;
 
 use crate::view::inbox::ReviewSummary;
@@ -69,27 +71,45 @@ pub async fn decide(context: Arc<RequestContext>) -> Result<Response> {
             let url = format!("/console/inbox/{}", decided.review.id);
             Ok(response::redirect(url))
         }
-        Err(_) if is_on_record(&context).await => Ok(response::redirect(format!(
-            "/console/inbox/{id}?repeated=1"
-        ))),
+        Err(_) if matches!(is_on_record(&context).await, Ok(true)) => Ok(response::redirect(
+            format!("/console/inbox/{id}?repeated=1"),
+        )),
         Err(error) => render(&context, Some(&error)).await,
     }
 }
 
-/// Reports whether the user's decision is on record although the form failed. That happens when a
-/// form is sent twice, and when its time runs out after its commit.
-async fn is_on_record(context: &RequestContext) -> bool {
-    let Ok(decision) = parse_decision(&context.fields) else {
-        return false;
-    };
-    let Ok(Approval { review, .. }) = find_approval(context).await else {
-        return false;
-    };
+/// Reports whether just what the form says is on record as the user's decision, although the form
+/// failed. That happens when a form is sent twice, and when its time runs out after its commit.
+async fn is_on_record(context: &RequestContext) -> Result<bool> {
+    let decision = parse_decision(&context.fields)?;
+    let approval = find_approval(context).await?;
+    let review = &approval.review;
     let user = &context.caller.credential.subject;
-    let has_signed = review.signoffs.iter().any(|signoff| signoff.by == *user);
-    match decision.status() {
-        ReviewStatus::Approved if has_signed => true,
-        status => review.status == status && review.by.as_ref() == Some(user),
+    let note = context.fields.optional("note");
+    let note = note.as_deref().map(mask_card_numbers);
+
+    let is_decider = review.by.as_ref() == Some(user);
+    let has_decided = is_decider && review.status == decision.status() && review.note == note;
+    match decision {
+        ReviewDecision::Approve => {
+            let mut signoffs = review.signoffs.iter();
+            Ok(has_decided || signoffs.any(|signoff| signoff.by == *user && signoff.note == note))
+        }
+        ReviewDecision::Applied(result) if has_decided && context.fields.contains("result") => {
+            Ok(recorded_result(&context.viewer, &approval).await? == Some(result))
+        }
+        _ => Ok(has_decided),
+    }
+}
+
+async fn recorded_result(viewer: &Viewer, approval: &Approval) -> Result<Option<Value>> {
+    let Some(execution) = viewer.execution(approval.execution).await? else {
+        return Ok(None);
+    };
+    let step = execution.step(approval.step);
+    match step.and_then(|step| execution.step_result(step)) {
+        Some(Ok(result)) => Ok(Some(viewer.payload(&execution, result).await?)),
+        _ => Ok(None),
     }
 }
 

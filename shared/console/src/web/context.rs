@@ -132,11 +132,12 @@ impl RequestContext {
             navigation::links(&self.viewer, &self.path),
             self.viewer.find::<Pauses>(Pauses::NAME, None)
         );
-        // A user who may not read the pauses gets the page without them.
+        let are_pauses_unknown = matches!(&pauses, Err(error) if error.code != Code::AccessDenied);
         let pauses = pauses.ok().flatten();
         let frame = Frame {
             user: Some(Person::from_credential(&self.caller.credential)),
             links,
+            are_pauses_unknown,
             pauses: pauses.map_or_else(Vec::new, |latest| latest.definition.active.clone()),
         };
         response::render(title, body, frame)

@@ -28,6 +28,8 @@ pub struct Frame {
     pub links: Vec<NavLink>,
     /// The pauses in force, each of which gets a banner.
     pub pauses: Vec<Pause>,
+    /// Whether the pauses could not be read, although the user may read them.
+    pub are_pauses_unknown: bool,
 }
 
 /// The body of the page that explains an error.

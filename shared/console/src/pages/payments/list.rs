@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
-use remit_base::Result;
+use remit_base::{Code, Result};
 use remit_engine::{Dimension, ReportRequest, SortOrder, Total, Viewer};
 use remit_payments::{Payment, PaymentFilter, PaymentId, PaymentStatus};
 
@@ -35,7 +35,7 @@ pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
     let viewer = &context.viewer;
     let fields = &context.fields;
     let term = fields.untrimmed("q");
-    if let Some(payment) = payment_with_id(viewer, term).await {
+    if let Some(payment) = payment_with_id(viewer, term).await? {
         return Ok(response::redirect(urls::payment(payment.id)));
     }
 
@@ -77,9 +77,14 @@ pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
 }
 
 /// Returns the payment whose id is the term, if the user may read it. A reference can be a UUID too.
-async fn payment_with_id(viewer: &Viewer, term: &str) -> Option<Payment> {
-    let id = PaymentId(search::tidy(term).parse().ok()?);
-    viewer.payment(id).await.ok()?
+async fn payment_with_id(viewer: &Viewer, term: &str) -> Result<Option<Payment>> {
+    let Ok(id) = search::tidy(term).parse() else {
+        return Ok(None);
+    };
+    match viewer.payment(PaymentId(id)).await {
+        Err(error) if error.code == Code::AccessDenied => Ok(None),
+        found => found,
+    }
 }
 
 /// Returns what the filter's payments have moved, in each system and currency. A report cannot
