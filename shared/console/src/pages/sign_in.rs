@@ -156,13 +156,13 @@ impl SignInRequest {
             .get::<BaseUrl>()
             .cloned()
             .ok_or_else(|| Error::internal("the request has no address"))?;
-        let headers = request.headers().clone();
-        let fields = Fields::read(request).await?;
+        let (parts, body) = request.into_parts();
+        let fields = Fields::read(&parts, body).await?;
         Ok(Self {
             engine: state.engine.clone(),
             logins: state.logins.clone(),
             base_url,
-            headers,
+            headers: parts.headers,
             return_to: safe_return_path(fields.text("next")).to_owned(),
             fields,
         })

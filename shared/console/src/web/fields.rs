@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
-use axum::body::to_bytes;
-use axum::extract::{RawPathParams, Request};
+use axum::body::{Body, to_bytes};
+use axum::extract::RawPathParams;
+use axum::http::request::Parts;
 use chrono::NaiveDateTime;
 use remit_base::{Error, Result, Time, limits, text};
 use remit_identity::redact;
@@ -22,8 +23,7 @@ enum FieldSource {
 
 impl Fields {
     /// Reads the query string of a safe request, such as a `GET`, or the form of any other.
-    pub async fn read(request: Request) -> Result<Self> {
-        let (parts, body) = request.into_parts();
+    pub async fn read(parts: &Parts, body: Body) -> Result<Self> {
         if parts.method.is_safe() {
             let query = parts.uri.query().unwrap_or_default();
             return Ok(Self::decode(query.as_bytes(), FieldSource::Query));

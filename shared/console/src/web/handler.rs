@@ -29,7 +29,7 @@ where
                             path_params: RawPathParams,
                             request: Request| {
         let (parts, body) = request.into_parts();
-        let mut fields = match Fields::read(Request::from_parts(parts.clone(), body)).await {
+        let mut fields = match Fields::read(&parts, body).await {
             Ok(fields) => fields,
             Err(error) => return response::render_public_error(&error),
         };
