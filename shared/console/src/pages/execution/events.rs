@@ -67,8 +67,8 @@ pub async fn load<'a>(
                 let Some(step) = execution.step(*index) else {
                     continue;
                 };
-                let mut card = load_step(viewer, execution, values, index + 1, step).await?;
-                card.payment = payments.remove(index);
+                let payment = payments.remove(index);
+                let card = load_step(viewer, execution, values, index + 1, step, payment).await?;
                 EventView::Step(Box::new(card))
             }
             FrameEvent::Logged(at, line) => note(at, "Log", line.clone()),
@@ -103,6 +103,7 @@ async fn load_step<'a>(
     values: &mut ValueLoader<'_>,
     number: usize,
     step: &'a Step,
+    payment: Option<Payment>,
 ) -> Result<StepCard<'a>> {
     let document_name = format!("document-{number}");
     let document = values.load(&step.document, &document_name).await?;
@@ -132,7 +133,7 @@ async fn load_step<'a>(
         step,
         status: execution.step_status(step),
         amount: values::step_amount(viewer, execution, step).await?,
-        payment: None,
+        payment,
         document,
         result,
         text_blocks,
