@@ -44,13 +44,6 @@ const LIFETIMES: [(&str, &str); 4] = [
 ];
 const DEFAULT_LIFETIME: &str = "30d";
 
-const STATUSES: [TokenStatus; 4] = [
-    TokenStatus::Active,
-    TokenStatus::Expired,
-    TokenStatus::Revoked,
-    TokenStatus::Void,
-];
-
 #[derive(Template)]
 #[template(path = "tokens.html")]
 struct TokensPage<'a> {
