@@ -281,6 +281,11 @@ impl Pattern {
         self.covers_any(&[ANY_EXTERNAL])
     }
 
+    /// Returns whether the pattern could cover some action.
+    pub fn can_be_action(&self) -> bool {
+        self.covers_any(&[ANY_ACTION])
+    }
+
     /// Returns whether the pattern covers nothing outside one connection.
     pub(crate) fn is_within_connection(&self, connection: &str) -> bool {
         self.text.split('.').take(2).eq([EXTERNAL, connection])

@@ -80,6 +80,12 @@ impl std::fmt::Display for ApprovalRule {
 pub struct Signoff {
     /// The subject who approved.
     pub by: String,
+    /// What their issuer calls them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Their `email` claim, by which someone who only ever approves can be found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
     pub at: Time,
     pub note: Option<String>,
     pub rules: Vec<ApprovalRule>,

@@ -8,6 +8,7 @@ mod error;
 pub mod json;
 mod keyword_enum;
 pub mod limits;
+pub mod spreadsheet;
 pub mod text;
 
 pub use clock::{Clock, Time};

@@ -197,6 +197,8 @@ pub const AMOUNT_DIGITS: usize = 18;
 
 /// The number of nodes on one GraphQL page.
 pub const PAGE_NODES: usize = 1000;
+/// The most payments that the console adds up one by one, sorts by amount or writes as CSV.
+pub const GATHERED_PAYMENTS: usize = 5000;
 /// The levels of nesting in a GraphQL query.
 pub const QUERY_DEPTH: usize = 20;
 /// The cost of a GraphQL query: one for each field, times the `first` of each list around it.

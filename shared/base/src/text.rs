@@ -53,3 +53,26 @@ pub fn is_deceptive(character: char) -> bool {
         || matches!(character, '\u{2028}' | '\u{2029}')
         || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(character)
 }
+
+/// Returns a pasted value without the invisible characters in it and the punctuation around it, and
+/// with a plain hyphen for any dash that a word processor has put in.
+pub fn tidy(pasted: &str) -> String {
+    const WRAPPERS: &str = "#\"'`“”„‘’«»()[]<>.,;:";
+    let plain_hyphen = |character| match character {
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+        other => other,
+    };
+    let visible = pasted.chars().filter(|character| !is_deceptive(*character));
+    let visible: String = visible.map(plain_hyphen).collect();
+    let is_wrapper = |character: char| character.is_whitespace() || WRAPPERS.contains(character);
+    visible.trim_matches(is_wrapper).to_owned()
+}
+
+/// Returns the form that a value shares with every other way of typing or pasting it. References are
+/// listed under it, so changing it changes the stored format.
+pub fn search_key(value: &str) -> String {
+    match tidy(value).to_lowercase() {
+        key if key.is_empty() => value.to_owned(),
+        key => key,
+    }
+}

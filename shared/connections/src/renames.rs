@@ -144,6 +144,15 @@ impl Connection {
         scopes
     }
 
+    /// Returns the names under which the ids of any of the connection's writes are kept.
+    pub fn all_id_scopes(&self) -> Vec<&str> {
+        let operations = self.stored_operations().into_iter();
+        let followed = operations.filter(|operation| operation.settings.provider_id.is_some());
+        followed
+            .flat_map(|operation| self.id_scopes(operation.settings))
+            .collect()
+    }
+
     fn unique_operations(&self) -> Vec<StoredOperation<'_>> {
         let mut operations = self.stored_operations();
         operations.retain(|operation| {

@@ -69,6 +69,16 @@ impl Operation {
         (1..=limits::LABEL_BYTES).contains(&id.len()).then_some(id)
     }
 
+    /// Returns the paths of the fields of an answer that say which write it is, and how that ended.
+    pub fn judged_fields(&self) -> Vec<String> {
+        let formulas = [&self.provider_id, &self.failed_when, &self.pending_when];
+        let paths = formulas
+            .into_iter()
+            .flatten()
+            .flat_map(Formula::output_fields);
+        Vec::from_iter(BTreeSet::from_iter(paths))
+    }
+
     /// Refuses a person's result that lacks one of `resultFields`, or the provider's id.
     pub fn check_result_fields(&self, result: &Value) -> Result<()> {
         let is_missing = |path: &str| match path.split('.').fold(result, |value, key| &value[key]) {

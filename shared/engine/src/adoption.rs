@@ -1,12 +1,10 @@
 //! Work whose credential lapses while it waits for a person goes on as that person's too. Their
 //! layer then joins its chain.
 
-use remit_authority::{Access, Basis, Operation, resource};
+use remit_authority::{Basis, Operation};
 use remit_base::Result;
-use remit_connections::OperationRequest;
 use remit_identity::Credential;
 use remit_journal::{Journal, Step};
-use remit_repository::PreviewedCharges;
 
 use crate::Engine;
 
@@ -27,7 +25,7 @@ impl Engine {
             .await?;
         let chain = authority.chain(&[]);
         let document = journal.load(&step.document).await?;
-        let mut access = Access::new(step.operation, &step.resource, document);
+        let access = storage.access_again(step, document).await?;
         let is_nested_call = step.operation == Operation::Invoke && step.request_digest.is_some();
         let basis = if is_nested_call {
             Basis::Listed
@@ -42,20 +40,6 @@ impl Engine {
         if step.dispatch.is_some() {
             return Ok(());
         }
-        // The record does not say in which unit a `limitFrom` is read.
-        if let Some((name, operation)) = resource::operation_in(&step.resource)
-            && let Some(connection) = storage.registry.definition_to_use(name).await?
-            && let Ok(request) =
-                OperationRequest::new(connection, operation, &access.document["input"])
-        {
-            access.amount_unit = request.access().amount_unit;
-        }
-        let charges = storage
-            .budgets
-            .prepare(chain.charges(&access, now)?, now)
-            .await?;
-        let previewed = PreviewedCharges::default();
-        let refusal = storage.budgets.would_refuse(&charges, &previewed).await?;
-        refusal.map_or(Ok(()), Err)
+        storage.check_budgets(&chain, &access).await
     }
 }

@@ -21,6 +21,7 @@ mod commands;
 mod definition;
 mod drivers;
 mod effects;
+mod forecast;
 mod payments;
 mod queries;
 mod storage;
@@ -40,10 +41,11 @@ pub use definition::Definition;
 pub use drivers::{ServerRequest, no_resource};
 pub use effects::SessionCommand;
 pub use queries::{
-    Backtest, BacktestResult, BacktestVerdict, ComparedStep, Difference, Explanation, InFlight,
-    Question, SessionTurn, SortOrder, TokenStatus, Viewer,
+    Aftermath, Backtest, BacktestResult, BacktestVerdict, ComparedStep, Consequences, Difference,
+    Dimension, Explanation, Gathered, InFlight, KnownPerson, Obstacle, PausesInForce, Question,
+    ReconciliationTerms, ReportRequest, ReviewCause, SessionTurn, SortOrder, TokenStatus, Total,
+    TotalKey, Viewer, share_of, spellings, unless_denied,
 };
-pub use queries::{Dimension, ReportRequest, Total, TotalKey};
 use remit_agents::Models;
 use remit_base::{Clock, Result, Time, limits};
 use remit_connections::{Connections, Secrets};

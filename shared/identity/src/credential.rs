@@ -1,6 +1,6 @@
 //! A credential: who is asking, and which interfaces they may use.
 
-use remit_base::{Time, keyword_enum};
+use remit_base::{Time, keyword_enum, limits, text};
 use remit_definitions::action;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -70,6 +70,20 @@ impl Credential {
             Source::Token(_) => self.claims["agent"].as_str(),
             Source::Issuer(_) | Source::Action(_) => None,
         }
+    }
+
+    /// Returns what the issuer calls the person, or the name of the action whose credential it is.
+    pub fn display_name(&self) -> Option<String> {
+        match &self.source {
+            Source::Action(name) => Some(name.clone()),
+            Source::Token(_) | Source::Issuer(_) => self.name.clone(),
+        }
+    }
+
+    /// Returns the email address that the issuer gives for the person. Like a name, it proves nothing.
+    pub fn email(&self) -> Option<String> {
+        let email = self.claims["email"].as_str()?;
+        Some(text::truncate(email, limits::LABEL_BYTES))
     }
 
     /// Returns the time at which the credential expired, if it has.

@@ -109,7 +109,12 @@ impl Approval {
                 execution,
                 step: number,
                 requester: tree.header.beneficiary().clone(),
-                requester_name: credential.name.clone(),
+                requester_name: tree
+                    .header
+                    .sender
+                    .as_ref()
+                    .unwrap_or(credential)
+                    .display_name(),
                 agent: credential.agent().map(str::to_owned),
                 decider_name: review
                     .by
@@ -288,6 +293,23 @@ impl Journals {
             now: self.clock.now(),
         };
         listable::page(&self.store, query, wanted).await
+    }
+
+    /// Lists the approvals that no longer wait, with the one that was requested last first.
+    pub async fn decided_approvals(
+        &self,
+        chain: &Chain,
+        request: &PageRequest,
+    ) -> Result<Page<Approval>> {
+        let query = ListQuery {
+            list: lists::approvals(None),
+            descending: true,
+            page: request,
+            chain,
+            now: self.clock.now(),
+        };
+        let is_decided = |approval: &Approval| approval.review.status != ReviewStatus::Pending;
+        listable::page(&self.store, query, is_decided).await
     }
 
     /// Finds an approval or a reconciliation by its id.

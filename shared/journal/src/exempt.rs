@@ -57,13 +57,14 @@ impl Journals {
         };
         let positions = self
             .store
-            .list(&[lists::reference(value)], &latest_first, limit)
+            .list(&lists::references(value), &latest_first, limit)
             .await?;
         Ok(distinct_roots(&positions))
     }
 
-    /// Returns the roots of all the call trees that have a reference, in order to find their
-    /// payments, each of which is then decided on. Returns `None` if its list is longer than `limit`.
+    /// Returns the roots of all the call trees that have a reference, in any spelling, in order to
+    /// find their payments, each of which is then decided on. Returns `None` if its list is longer
+    /// than `limit`.
     pub async fn all_roots_with_reference(
         &self,
         value: &str,
@@ -71,9 +72,22 @@ impl Journals {
     ) -> Result<Option<Vec<ExecutionId>>> {
         let positions = self
             .store
-            .list(&[lists::reference(value)], &Range::default(), limit + 1)
+            .list(&lists::references(value), &Range::default(), limit + 1)
             .await?;
         Ok((positions.len() <= limit).then(|| distinct_roots(&positions)))
+    }
+
+    /// Puts an execution of release 0.1.0 on the lists that it would have joined in this release.
+    pub async fn list_released(&self, execution: &Execution) -> Result<()> {
+        let respelt = |value: &&String| lists::references(value).len() > 1;
+        let references = execution.references().iter().filter(respelt);
+        let mut joined: HashSet<_> = references.map(|value| lists::reference(value)).collect();
+        joined.extend(execution.has_denial().then(lists::denied));
+        for list in joined {
+            let commit = Commit::of(Write::enlist(&list, &execution.node().position));
+            self.store.commit(&commit, limits::COMMIT_TIME).await?;
+        }
+        Ok(())
     }
 
     /// Reads the executions of release 0.1.0 among the next `limit` on the list of all, in order to

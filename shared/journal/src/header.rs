@@ -3,7 +3,7 @@
 
 use remit_authority::{ApprovalRule, Basis, Origin};
 use remit_base::{Time, keyword_enum};
-use remit_identity::Credential;
+use remit_identity::{Credential, Participants};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
@@ -81,6 +81,17 @@ impl TreeHeader {
         self.replay
             .as_ref()
             .map_or(&self.credential, |replay| &replay.credential)
+    }
+
+    /// Returns everyone whose credential has a part in the call tree's chain.
+    pub(crate) fn participants<'a>(&'a self, adopter: Option<&'a Credential>) -> Participants<'a> {
+        Participants {
+            origin: self.origin,
+            caller: self.acting(),
+            adopter,
+            sender: self.sender.as_ref(),
+            replayer: self.replay.as_ref().map(|_| &self.credential),
+        }
     }
 
     /// Returns `false` for work that runs on an action's own credential, such as a scheduled run.

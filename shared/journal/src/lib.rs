@@ -13,6 +13,7 @@ mod late_outcomes;
 mod lineage;
 mod lists;
 mod loading;
+mod overview;
 mod paused;
 mod payload;
 mod payments;

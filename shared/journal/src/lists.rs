@@ -7,7 +7,7 @@
 
 use std::time::Duration;
 
-use remit_base::Time;
+use remit_base::{Time, text};
 use remit_definitions::action;
 use remit_repository::indexes::{
     CALLED_ACTION, OTHER, PRINCIPAL, ROOT_ACTION, SESSION, TIME, TRACE, time_prefix,
@@ -71,12 +71,27 @@ pub fn trace(id: &str) -> List {
     List::indexed(TRACE, id)
 }
 
-/// Returns the list of the executions with this reference.
+/// Returns the list that an execution with this reference joins. It also holds those whose
+/// reference is spelt in another letter case.
 pub fn reference(value: &str) -> List {
-    List::indexed(
-        OTHER,
-        format!("reference#{}", remit_base::text::digest(value)),
-    )
+    exact_reference(&text::search_key(value))
+}
+
+/// Returns the lists that together hold every execution with this reference. Release 0.1.0 listed a
+/// reference as it was spelt, and the migration may not have listed it anew yet.
+pub fn references(value: &str) -> Vec<List> {
+    let mut lists = vec![reference(value), exact_reference(value)];
+    lists.dedup();
+    lists
+}
+
+fn exact_reference(value: &str) -> List {
+    List::indexed(OTHER, format!("reference#{}", text::digest(value)))
+}
+
+/// Returns the list of the executions that have had a step denied.
+pub fn denied() -> List {
+    List::indexed(OTHER, "denied")
 }
 
 /// Returns the list of all approvals, or of those with one status. Its positions point to

@@ -4,6 +4,7 @@
 use remit_authority::{Operation, resource};
 use remit_base::{Code, Time};
 use remit_payments::{Change, FollowUp, Payment, PaymentDetails, PaymentId, PaymentStatus, Source};
+use remit_repository::{Shares, counter_tags};
 
 use crate::tree::Tree;
 use crate::{Approval, Execution, Outcome, Review, Step, StepPosition};
@@ -39,7 +40,7 @@ impl Tree {
         details: PaymentDetails,
     ) -> Option<Payment> {
         let &(changed_at, step) = states.last()?;
-        if self.header.preview || is_repeat(states.first()?.1) {
+        if self.header.preview || meets_same_write(states.first()?.1) {
             return None;
         }
         let mut history: Vec<Change> = Vec::new();
@@ -60,6 +61,7 @@ impl Tree {
             status: history.last()?.status,
             resource: step.resource.clone(),
             subject: self.header.credential.subject.clone(),
+            subject_name: self.header.credential.display_name(),
             principal: self.header.principal.clone(),
             action: self.nodes[frame].frame_start.action.clone(),
             details,
@@ -115,6 +117,14 @@ impl Step {
             self.resource == resource::TRANSACTION && self.operation == Operation::Insert;
         is_posting || (self.is_write() && resource::operation_in(&self.resource).is_some())
     }
+
+    /// Notes in the step's payment which budget counters hold its shares.
+    pub fn note_counters(&mut self, shares: &Shares) {
+        if let Some(details) = &mut self.payment {
+            details.counted_in = counter_tags(shares);
+        }
+    }
+
     /// Returns the id of the transaction that the step has posted, if it has posted one.
     pub fn posted_id(&self) -> Option<String> {
         let Outcome::Wrote(result) = &self.outcome else {
@@ -137,7 +147,7 @@ impl Step {
 }
 
 /// Whether a step only met the same write, made before or under way.
-fn is_repeat(step: &Step) -> bool {
+fn meets_same_write(step: &Step) -> bool {
     match &step.outcome {
         Outcome::WroteBefore(_) => true,
         Outcome::Failed(error) => error.code == Code::Unsettled && step.dispatch.is_none(),

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use remit_authority::{Access, Operation};
 use remit_base::{Result, Time};
-use remit_definitions::action::CONTEXT_SERVER;
 use remit_identity::{Credential, Participants};
 use serde_json::Value;
 use uuid::Uuid;
@@ -41,29 +40,14 @@ impl Journal {
         self.header().actions_above().cloned().collect()
     }
 
-    /// Returns the actions whose layers govern a step of this frame, outermost first. The context
-    /// server has no layer.
+    /// Returns the actions whose layers govern a step of this frame, outermost first.
     pub fn stack(&self, frame: Frame) -> Vec<String> {
-        let mut stack = self.stack_above();
-        for frame in self.tree.frames_down_to(frame) {
-            let action = &self.frame_start(frame).action;
-            if action != CONTEXT_SERVER {
-                stack.push(action.clone());
-            }
-        }
-        stack
+        self.tree.stack(frame)
     }
 
     /// Returns everyone whose credential has a part in the call tree's chain.
     pub fn participants(&self) -> Participants<'_> {
-        let header = self.header();
-        Participants {
-            origin: header.origin,
-            caller: header.acting(),
-            adopter: self.adopter(),
-            sender: header.sender.as_ref(),
-            replayer: header.replay.as_ref().map(|_| &header.credential),
-        }
+        self.header().participants(self.adopter())
     }
 
     /// Returns the frames that have not ended, outermost first.

@@ -58,6 +58,9 @@ pub struct Step {
     pub clock: Option<Time>,
     /// The step of an earlier run that this step of a rerun stands for.
     pub precedent: Option<StepReference>,
+    /// The execution that had made the same write, under the same transaction id or `uniqueBy` value.
+    #[serde(rename = "firstMadeBy")]
+    pub first_made_by: Option<ExecutionId>,
     /// What is known of the payment that the step makes, if it makes one.
     pub payment: Option<Box<PaymentDetails>>,
 }
@@ -210,6 +213,32 @@ impl Step {
     /// Returns whether the step asks for an INSERT, an UPDATE or a DELETE.
     pub fn is_write(&self) -> bool {
         self.operation.is_write()
+    }
+
+    /// Returns whether a policy or a budget has refused the step.
+    pub fn is_denied(&self) -> bool {
+        matches!(self.outcome, Outcome::Denied(_))
+    }
+
+    /// Returns whether the step only met a write or a request that had been made before.
+    pub fn is_repeat(&self) -> bool {
+        match &self.outcome {
+            Outcome::WroteBefore(_) | Outcome::CalledBefore(_) => true,
+            Outcome::Failed(error) => error.code == Code::DuplicateRequest,
+            _ => false,
+        }
+    }
+
+    /// Returns the execution that had made the write or the request which the step repeats.
+    pub fn repeated_execution(&self) -> Option<ExecutionId> {
+        match self.outcome {
+            Outcome::CalledBefore(first) => Some(first),
+            Outcome::WroteBefore(_) => {
+                let earlier_run = self.precedent.map(|(execution, _)| execution);
+                self.first_made_by.or(earlier_run)
+            }
+            _ => None,
+        }
     }
 
     /// Returns whether the step had waited, and was no longer asked for after fresh reads.

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use remit_authority::{Access, Operation};
 use remit_base::{Code, Error, Result, Time};
+use remit_definitions::action::CONTEXT_SERVER;
 use remit_identity::Credential;
 
 use crate::event::JournalEvent;
@@ -254,6 +255,15 @@ impl Tree {
         };
         let mut steps = self.nodes.get(callee).into_iter().flat_map(Node::steps);
         steps.any(|step| self.any_within(step, condition))
+    }
+
+    /// Returns the actions whose layers govern a step of this frame, outermost first. The context
+    /// server has no layer.
+    pub(crate) fn stack(&self, frame: Frame) -> Vec<String> {
+        let own = self.frames_down_to(frame);
+        let own = own.map(|frame| &self.nodes[frame].frame_start.action);
+        let own = own.filter(|action| *action != CONTEXT_SERVER);
+        self.header.actions_above().chain(own).cloned().collect()
     }
 
     /// Returns whether the frame waited for a worker before it first ran.

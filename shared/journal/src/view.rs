@@ -5,6 +5,7 @@ use std::sync::Arc;
 use remit_authority::{Access, Operation, Origin, Sealed, resource};
 use remit_base::{Code, Error, Result, Time};
 use remit_definitions::action::{CONTEXT_SERVER, PROGRAM_TOOL, STATUS_TOOL};
+use remit_identity::{Credential, Participants};
 use serde_json::json;
 
 use crate::tree::{Node, Tree};
@@ -221,8 +222,18 @@ impl Execution {
     }
 
     /// Returns the credential that the work has continued on since the requester's expired.
-    pub fn adopter(&self) -> Option<&remit_identity::Credential> {
+    pub fn adopter(&self) -> Option<&Credential> {
         self.tree.adopter.as_ref()
+    }
+
+    /// Returns the credential that the work runs on now: its adopter's, or else its caller's.
+    pub fn credential(&self) -> &Credential {
+        self.adopter().unwrap_or(&self.header().credential)
+    }
+
+    /// Returns everyone whose credential has a part in the call tree's chain.
+    pub fn participants(&self) -> Participants<'_> {
+        self.header().participants(self.adopter())
     }
 
     /// Returns the display name of a person who had a part in the call tree.
@@ -295,6 +306,11 @@ impl Execution {
         above.extend(self.call_path().into_iter().map(|frame| frame.action));
         above.pop();
         above
+    }
+
+    /// Returns the actions whose layers govern the execution's steps, outermost first.
+    pub fn stack(&self) -> Vec<String> {
+        self.tree.stack(self.frame)
     }
 
     /// Returns the tool that was asked for by name, if this is an MCP request or its task.

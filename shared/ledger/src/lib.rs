@@ -15,7 +15,7 @@ pub use money::Currency;
 pub use posting::{Entry, Posting};
 use remit_authority::{Access, Operation, Sealed, resource};
 use remit_base::Result;
-use remit_repository::{Registry, Versioned};
+use remit_repository::{ExecutionId, Registry, Versioned};
 use remit_store::Store;
 use serde::Serialize;
 use serde_json::json;
@@ -89,6 +89,12 @@ impl Ledger {
             Some(reversal) => self.load(&reversal).await,
             None => Ok(None),
         }
+    }
+
+    /// Returns the execution that posted a transaction. It takes no permit, because it only serves
+    /// to find the transaction's payment, which is then decided on.
+    pub async fn poster_of(&self, id: &str) -> Result<Option<ExecutionId>> {
+        Ok(self.load(id).await?.map(|found| found.execution_id))
     }
 
     async fn load(&self, id: &str) -> Result<Option<Transaction>> {

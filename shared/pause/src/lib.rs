@@ -48,6 +48,9 @@ pub struct Pause {
     pub reason: String,
     /// The subject who paused.
     pub by: String,
+    /// What their issuer calls them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by_name: Option<String>,
     pub at: Time,
 }
 
@@ -80,6 +83,7 @@ impl Pauses {
                 connection,
                 reason,
                 by: by.subject.clone(),
+                by_name: by.name.clone(),
                 at,
             }),
             PauseCommand::Resume => self.resumptions.push(Resumption {

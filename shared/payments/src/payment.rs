@@ -2,7 +2,7 @@
 
 use remit_authority::{ReviewStatus, resource};
 use remit_base::{Time, keyword_enum};
-use remit_repository::ExecutionId;
+use remit_repository::{CounterTag, ExecutionId};
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
@@ -96,6 +96,9 @@ pub struct PaymentDetails {
     pub provider_id: Option<ProviderId>,
     /// The id of the ledger's transaction, if it is a posting.
     pub transaction_id: Option<String>,
+    /// The tags of the budget counters that it was added to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub counted_in: Vec<CounterTag>,
     /// Whether the answer that closed the step satisfied `pendingWhen`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub was_pending: bool,
@@ -138,6 +141,10 @@ pub struct Payment {
     pub subject: String,
     pub principal: String,
     pub action: String,
+    /// What the subject's issuer calls them, or the name of the action whose own work it is. It is for
+    /// display, and proves nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject_name: Option<String>,
     pub details: PaymentDetails,
     /// Each change, oldest first.
     pub history: Vec<Change>,
@@ -171,6 +178,12 @@ impl Payment {
             .skip_while(|change| !change.status.is_made());
         let failure = since_made.find(|change| change.status == PaymentStatus::Failed)?;
         Some(failure.at)
+    }
+
+    /// Returns whether the payment still has what it took from budgets, if it took anything. A void
+    /// gives nothing back.
+    pub fn holds_its_shares(&self) -> bool {
+        self.status.may_be_made() || self.status == PaymentStatus::Voided
     }
 
     /// Returns whether this is a later try at a payment that has failed, given that the provider has

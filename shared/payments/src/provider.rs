@@ -4,6 +4,7 @@
 //! A webhook can come before the write's own reply is on record. Each side therefore writes its own
 //! item first and then reads the other's, so at least one of them finds both.
 
+use futures::future::try_join_all;
 use remit_base::{Result, Time, limits};
 use remit_repository::Job;
 use remit_store::{Commit, DeploymentKey, Key, Write};
@@ -104,6 +105,21 @@ impl Payments {
     /// Returns the key under which providers' ids are stored.
     pub async fn deployment_key(&self) -> Result<DeploymentKey> {
         self.store.deployment_key().await
+    }
+
+    /// Returns the payments that have an id at any of these connections. What is found must not be
+    /// handed to a caller without a check.
+    pub async fn holders_at(&self, connections: &[&str], value: &str) -> Result<Vec<PaymentId>> {
+        let Some(key) = self.store.existing_deployment_key().await? else {
+            return Ok(Vec::new());
+        };
+        let key = &key;
+        let reads = connections.iter().map(|connection| async move {
+            let id = ProviderId::new(key, connection, value.to_owned());
+            self.provider_object(&id.digest).await
+        });
+        let objects = try_join_all(reads).await?.into_iter();
+        Ok(objects.flat_map(|object| object.holders).collect())
     }
 
     /// Reads what is known of the object with this [`ProviderId::digest`]. It takes no permit, since

@@ -1,11 +1,13 @@
 //! Finding payments in the order of their time. What is found must not be handed to a caller without
 //! a check.
 
+use std::collections::HashSet;
+
 use chrono::TimeDelta;
 use futures::future::try_join_all;
 use remit_base::{Error, Result, Time, limits};
 use remit_repository::indexes::time_prefix;
-use remit_repository::{ExecutionId, invalid_cursor};
+use remit_repository::{CounterTag, ExecutionId, invalid_cursor};
 use remit_store::{List, Range};
 
 use crate::{Payment, PaymentStatus, Payments, lists};
@@ -17,6 +19,13 @@ pub struct PaymentFilter {
     pub subject: Option<String>,
     pub reference: Option<String>,
     pub resource: Option<String>,
+    /// The ledger, or the connection that the money moves in.
+    pub system: Option<String>,
+    pub currency: Option<String>,
+    /// The name of the agent, in any letter case.
+    pub agent: Option<String>,
+    /// A budget counter that the payment was added to.
+    pub counted_in: Option<CounterTag>,
     /// An execution that made the payment, itself or through a nested call.
     pub execution: Option<ExecutionId>,
     /// The earliest time, inclusive.
@@ -36,16 +45,33 @@ impl PaymentFilter {
             let rest = payment.resource.strip_prefix(wanted);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        let references = &payment.details.references;
+        let details = &payment.details;
+        let references = &details.references;
         let root = payment.execution.root();
-        !payment.details.is_unlisted
+        !details.is_unlisted
             && self.status.is_none_or(|status| status == payment.status)
             && accepts(&self.subject, &payment.subject)
             && self.resource.as_ref().is_none_or(is_within)
             && (self.reference.iter()).all(|value| references.contains(value))
+            && self
+                .system
+                .as_ref()
+                .is_none_or(|system| system == payment.system())
+            && (self.currency.is_none() || self.currency == details.currency)
+            && self.accepts_agent(details.agent.as_deref())
+            && self
+                .counted_in
+                .iter()
+                .all(|tag| details.counted_in.contains(tag))
             && self.execution.is_none_or(|id| id.root() == root)
             && self.from.is_none_or(|from| payment.at >= from)
             && self.to.is_none_or(|to| payment.at < to)
+    }
+
+    /// Returns whether the payments of this agent, or of none, meet the condition on agents.
+    pub fn accepts_agent(&self, agent: Option<&str>) -> bool {
+        let is_same = |wanted: &String| agent.map(str::to_lowercase) == Some(wanted.to_lowercase());
+        self.agent.as_ref().is_none_or(is_same)
     }
 
     /// Returns lists of which each holds every match.
@@ -115,7 +141,8 @@ impl Search<'_> {
         let ids = ids.ok_or_else(|| Error::internal("a list holds a damaged position"))?;
         let mut payments = self.payments.several(&ids).await?;
         // A payment's time moves until it is made, and a lagging list may have it at either place.
-        payments.retain(|payment| positions.contains(&lists::position(payment)));
+        let listed: HashSet<&String> = positions.iter().collect();
+        payments.retain(|payment| listed.contains(&lists::position(payment)));
 
         let payments = self.arrange(payments);
         let end = positions.get(count - 1).cloned();

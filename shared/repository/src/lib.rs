@@ -16,7 +16,8 @@ mod save;
 mod version;
 
 pub use budgets::{
-    BudgetCounters, Charges, Moment, PreviewedCharges, Shares, Usage, give_back, take_again,
+    BudgetCounters, Charges, CounterTag, Moment, PreviewedCharges, Shares, Usage, counter_tags,
+    give_back, take_again,
 };
 pub use execution_id::{ExecutionId, Frame};
 pub use exempt::Heads;

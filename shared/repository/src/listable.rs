@@ -9,8 +9,10 @@ use uuid::Uuid;
 use crate::indexes::time_prefix;
 use crate::{Page, PageRequest, invalid_cursor};
 
-const POSITIONS_PER_ROUND: usize = 100;
-const ROUNDS_PER_PAGE: usize = 20;
+/// A round reads a page's worth of positions, and no fewer than this.
+const LEAST_PER_ROUND: usize = 100;
+/// The most positions that one request examines. Its cursor then says where to continue.
+const POSITIONS_PER_PAGE: usize = 2000;
 
 /// An item that is found by its id, and listed by its time of creation.
 pub trait Listable: DeserializeOwned {
@@ -76,9 +78,10 @@ pub async fn page<T: Listable>(
     };
     let mut reached = query.page.after.clone();
     let mut found = Vec::new();
-    for _ in 0..ROUNDS_PER_PAGE {
+    let round = (query.page.first + 1).max(LEAST_PER_ROUND);
+    for _ in 0..POSITIONS_PER_PAGE.div_ceil(round) {
         range.continue_after(reached);
-        let positions = store.list(&lists, &range, POSITIONS_PER_ROUND).await?;
+        let positions = store.list(&lists, &range, round).await?;
         let keys = positions
             .iter()
             .map(|position| id_at(position).map(T::key))
@@ -92,7 +95,7 @@ pub async fn page<T: Listable>(
                 found.push((item.position(), item));
             }
         }
-        if found.len() > query.page.first || positions.len() < POSITIONS_PER_ROUND {
+        if found.len() > query.page.first || positions.len() < round {
             return Ok(query.page.take(found));
         }
         reached = positions.last().cloned();

@@ -145,7 +145,8 @@ impl Runner {
         mut plan: WritePlan,
         charges: &Charges,
     ) -> Result<Value, Setback> {
-        let written = self.new_step(step, outcome)?;
+        let mut written = self.new_step(step, outcome)?;
+        written.note_counters(&charges.shares());
         let writes = take_writes(&mut plan, charges).await?;
         let explain = |failed| explain_failure(charges, &plan.explain, failed);
         self.commit_step(step, permit, &written, writes, explain)
@@ -265,6 +266,7 @@ impl Runner {
         );
         Ok(Step {
             precedent: step.precedent.filter(|_| is_done),
+            first_made_by: None,
             at: step.at,
             operation: step.access.operation,
             resource: step.access.resource.clone(),

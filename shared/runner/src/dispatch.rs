@@ -222,6 +222,7 @@ impl Runner {
             }
         };
         let mut dispatched = self.new_step(step, Outcome::Dispatched)?;
+        dispatched.note_counters(&dispatch.shares);
         dispatched.dispatch = Some(dispatch);
         // If a rival has taken the unique value, the next attempt finds that rival's write.
         let explain = |failed| explain_failure(charges, &|_: &[_]| None, failed);

@@ -298,6 +298,8 @@ pub struct WritePlan<T = Value> {
     /// Whether the write is all that the request does, so that the request's idempotency key is for
     /// this write.
     pub is_whole_request: bool,
+    /// The execution that made the write, if it is already done and that is known.
+    pub first_made_by: Option<ExecutionId>,
     pub(crate) is_already_done: bool,
     pub(crate) explain: ExplainFailure,
     pub(crate) lock: Option<Box<dyn Send + Sync>>,
@@ -313,6 +315,7 @@ impl<T> WritePlan<T> {
             jobs: Vec::new(),
             unique_value: None,
             is_whole_request: false,
+            first_made_by: None,
             is_already_done: false,
             explain: Box::new(|_| None),
             lock: None,

@@ -401,7 +401,7 @@ impl Runner {
         self.check_resend(step, &plan)?;
         authorization.check_not_denied().map_err(Setback::Refused)?;
         if let Precedence::Made(_, result) = precedence {
-            self.record_repeat(step, &references, &result)?;
+            self.record_repeat(step, &references, &result, None)?;
             return Ok(Completion::Value(result));
         }
         let plan = plan.map_err(Setback::Refused)?;

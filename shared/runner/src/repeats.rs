@@ -3,7 +3,7 @@
 use remit_authority::Formula;
 use remit_base::Result;
 use remit_definitions::action::Kind;
-use remit_journal::{CheckedCall, EarlierRequest, Frame, Outcome, Wait};
+use remit_journal::{CheckedCall, EarlierRequest, ExecutionId, Frame, Outcome, Step, Wait};
 use remit_store::Write;
 use serde_json::Value;
 
@@ -22,7 +22,9 @@ impl Runner {
         references: &[Formula],
     ) -> Result<Option<Value>, Setback> {
         let earlier = match plan {
-            Plan::Write(plan) if plan.is_already_done => Some(plan.result.clone()),
+            Plan::Write(plan) if plan.is_already_done => {
+                Some((plan.result.clone(), plan.first_made_by))
+            }
             // A step that is being resent holds its unique value itself.
             Plan::Dispatch(plan)
                 if step.slot.dispatched().is_none()
@@ -40,7 +42,7 @@ impl Runner {
                 {
                     self.journal.note_repeat_of(payment, step.slot.frame())?;
                 }
-                earlier.map(|earlier| earlier.result)
+                earlier.map(|earlier| (earlier.result, Some(earlier.execution)))
             }
             Plan::Invoke(invoke) => {
                 self.refuse_models_repeat(step, invoke).await?;
@@ -48,10 +50,11 @@ impl Runner {
             }
             _ => return self.requested_before(step, plan).await,
         };
-        if let Some(result) = &earlier {
-            self.record_repeat(step, references, result)?;
-        }
-        Ok(earlier)
+        let Some((result, first_made_by)) = earlier else {
+            return Ok(None);
+        };
+        self.record_repeat(step, references, &result, first_made_by)?;
+        Ok(Some(result))
     }
 
     /// Buffers a step that is given the result of the same write, made before.
@@ -60,11 +63,17 @@ impl Runner {
         step: &Evaluated<'_>,
         references: &[Formula],
         result: &Value,
+        first_made_by: Option<ExecutionId>,
     ) -> Result<()> {
         let input = &step.access.document["input"];
         self.journal
             .index_references(step.slot.frame(), references, input, Some(result))?;
-        self.record_result(step, Outcome::WroteBefore, result)
+        let outcome = Outcome::WroteBefore(self.journal.store_payload(result)?);
+        let repeat = Step {
+            first_made_by,
+            ..self.new_step(step, outcome)?
+        };
+        self.journal.step(step.slot.id.position, repeat)
     }
 
     /// Refuses a call that a model has chosen before, if that call has paid. The model is one of

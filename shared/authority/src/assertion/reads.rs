@@ -26,10 +26,11 @@ pub(crate) struct Read {
     pub compared_with: Option<String>,
 }
 
-/// Returns what an expression reads, as it was parsed and before it is rewritten.
-pub(super) fn find(expression: &IdedExpr) -> Vec<Read> {
+/// Returns what an expression reads of one variable, as it was parsed and before it is rewritten.
+/// That variable is `context`, or `output` for an expression that judges an answer.
+pub(super) fn find(expression: &IdedExpr, variable: &str) -> Vec<Read> {
     let mut finder = Finder {
-        variables: vec![("context", Some(Vec::new()))],
+        variables: vec![(variable, Some(Vec::new()))],
         reads: Vec::new(),
         depth: 0,
     };

@@ -91,7 +91,8 @@ pub fn compile(source: &str, variables: Variables) -> Result<Compiled, String> {
         locals: Vec::new(),
         reads_document: false,
     };
-    let reads = reads::find(&expression);
+    let has_output = variables.iter().any(|variable| variable.name == "output");
+    let reads = reads::find(&expression, if has_output { "output" } else { "context" });
     rewriter.visit(&mut expression, 0)?;
     let patterns = metering::add_charges(&mut expression, source);
     Ok(Compiled {

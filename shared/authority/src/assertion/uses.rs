@@ -157,6 +157,30 @@ impl Formula {
         self.expression.evaluate_bool(ANSWER, &context)
     }
 
+    /// Returns the dotted paths of the fields of `output` that the formula reads, without those that
+    /// only lead to others.
+    pub fn output_fields(&self) -> Vec<String> {
+        let reads = self.expression.reads_over(ANSWER);
+        let leads_on = |read: &Read| {
+            let is_beneath = |other: &Read| {
+                other.path.len() > read.path.len() && other.path.starts_with(&read.path)
+            };
+            reads.iter().any(is_beneath)
+        };
+        let dotted = |read: &Read| {
+            let names = read.path.iter().map(|selector| match selector {
+                Selector::Field(name) => Some(name.as_str()),
+                Selector::Member(_) | Selector::Element => None,
+            });
+            Some(names.collect::<Option<Vec<_>>>()?.join("."))
+        };
+        reads
+            .iter()
+            .filter(|read| !leads_on(read))
+            .filter_map(dotted)
+            .collect()
+    }
+
     /// Returns the keys that lead to a field of the input, if the formula does no more than select
     /// that field, as `input.total.value` does.
     pub fn input_path(&self) -> Option<Vec<&str>> {

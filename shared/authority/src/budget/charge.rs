@@ -33,6 +33,11 @@ pub struct Allowance {
 }
 
 impl Allowance {
+    /// Returns whether the allowance is of a number of writes, and not of an amount.
+    pub fn is_of_writes(&self) -> bool {
+        self.unit == COUNT
+    }
+
     /// Returns whether the allowance counts what is in this unit.
     pub fn counts(&self, unit: &str) -> bool {
         self.unit == unit || (self.unit == ANY_CURRENCY && is_currency(unit))

@@ -14,6 +14,7 @@ pub use charge::{Allowance, Charge};
 pub(crate) use check::check_budget_items;
 pub use check::check_budgets;
 pub use likeness::Likeness;
+use remit_base::Time;
 use remit_base::json::{self, or_default};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
@@ -140,6 +141,18 @@ impl Budget {
     /// Returns whether it takes a write's document to tell which allowance the write is counted in.
     pub fn is_kept_by_document(&self) -> bool {
         self.per.as_ref().is_some_and(BudgetFormula::reads_document)
+    }
+
+    /// Returns the time zone that the windows follow, if they are hours, days or months.
+    pub fn timezone(&self) -> Option<&str> {
+        let zone = self.timezone.as_deref().unwrap_or("UTC");
+        self.window.is_calendar().then_some(zone)
+    }
+
+    /// Returns when the window that holds `time` begins, and when it ends. A rolling window ends at
+    /// `time`, and `EVER` has no bounds.
+    pub fn window_bounds(&self, time: Time) -> remit_base::Result<Option<(Time, Time)>> {
+        self.window.bounds(time, self.timezone.as_deref())
     }
 
     fn counter_name(&self) -> &str {

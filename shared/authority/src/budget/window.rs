@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use chrono_tz::Tz;
 use remit_base::text::quote;
 use remit_base::{Error, Result, Time, keyword_enum, limits};
@@ -58,6 +59,25 @@ impl Window {
 
     pub fn is_calendar(&self) -> bool {
         matches!(self, Self::Calendar(_))
+    }
+
+    /// Returns when the window that holds `time` begins, and when it ends. A rolling window ends at
+    /// `time`, and `EVER` has no bounds.
+    pub fn bounds(&self, time: Time, timezone: Option<&str>) -> Result<Option<(Time, Time)>> {
+        let longest = match self {
+            Self::Calendar(Period::Hour) => TimeDelta::hours(2),
+            Self::Calendar(Period::Day) => TimeDelta::days(2),
+            Self::Calendar(Period::Month) => TimeDelta::days(32),
+            Self::Rolling(rolling, _) => return Ok(Some((rolling.start(time), time))),
+            Self::Ever => return Ok(None),
+        };
+        // A window is the time that has one name. Its edges are searched for, since a local midnight
+        // may come twice or not at all.
+        let name = self.counted_as(time, timezone)?;
+        let is_within = |other| self.counted_as(other, timezone).is_ok_and(|it| it == name);
+        let start = first_second(time - longest, time, is_within);
+        let end = first_second(time, time + longest, |other| !is_within(other));
+        Ok(Some((start, end)))
     }
 
     /// Says that a write does not fit in this window.
@@ -136,6 +156,12 @@ impl Rolling {
         start.div_euclid(Self::TICK_MILLISECONDS)
     }
 
+    /// Returns the time of the earliest write that still counts at `now`.
+    pub fn start(self, now: Time) -> Time {
+        let milliseconds = self.first_tick(now) * Self::TICK_MILLISECONDS;
+        Time::from_timestamp_millis(milliseconds).unwrap_or(Time::MIN_UTC)
+    }
+
     /// Returns the time from which a write that was made at `at` no longer counts.
     pub fn held_until(self, at: Time) -> Time {
         let tick_end = (Self::tick(at) + 1) * Self::TICK_MILLISECONDS;
@@ -164,4 +190,19 @@ pub(super) fn parse_zone(timezone: Option<&str>) -> Result<Tz> {
     let zone = timezone.unwrap_or("UTC");
     zone.parse()
         .map_err(|_| Error::invalid_definition(format!("{} is not an IANA time zone", quote(zone))))
+}
+
+/// Returns the first whole second that meets a condition which is false at `low` and true at `high`.
+fn first_second(low: Time, high: Time, condition: impl Fn(Time) -> bool) -> Time {
+    let at = |second| Time::from_timestamp(second, 0).unwrap_or(high);
+    let mut seconds = low.timestamp()..high.timestamp();
+    while seconds.end - seconds.start > 1 {
+        let middle = seconds.start.midpoint(seconds.end);
+        if condition(at(middle)) {
+            seconds.end = middle;
+        } else {
+            seconds.start = middle;
+        }
+    }
+    at(seconds.end)
 }

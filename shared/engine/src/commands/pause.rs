@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use remit_authority::Operation;
-use remit_base::{Code, Error, Result, limits, text};
+use remit_base::{Code, Error, Result, Time, limits, text};
 use remit_connections::Connection;
 use remit_masking::mask_card_numbers;
-use remit_pause::{PauseChange, PauseCommand, Pauses};
+use remit_pause::{Pause, PauseChange, PauseCommand, Pauses};
 use remit_repository::{State, Version, Versioned};
 use remit_runner::retry_delays;
 
@@ -27,14 +27,11 @@ impl Engine {
         let command = PauseCommand::Pause {
             reason: mask_card_numbers(&reason),
         };
-        self.change_pauses(
-            caller,
-            PauseChange {
-                connection,
-                command,
-            },
-        )
-        .await
+        let change = PauseChange {
+            connection,
+            command,
+        };
+        self.change_pauses(caller, change, None).await
     }
 
     /// Lifts the pause of all writes, or that of one connection. Even if there is none, the caller
@@ -44,11 +41,22 @@ impl Engine {
         caller: &Caller,
         connection: Option<String>,
     ) -> Result<Pauses> {
+        self.resume_as_of(caller, connection, None).await
+    }
+
+    /// Does what [`Self::resume_writes`] does, but refuses to lift a pause that began after `seen`.
+    /// That is for a person who has decided on what a page showed them at that time.
+    pub async fn resume_as_of(
+        &self,
+        caller: &Caller,
+        connection: Option<String>,
+        seen: Option<Time>,
+    ) -> Result<Pauses> {
         let change = PauseChange {
             connection,
             command: PauseCommand::Resume,
         };
-        let pauses = self.change_pauses(caller, change).await?;
+        let pauses = self.change_pauses(caller, change, seen).await?;
         // If this fails, the next sweep wakes the same work.
         if let Ok(jobs) = self.intake.resumed().await {
             self.intake.jobs.wake(jobs).await;
@@ -56,7 +64,12 @@ impl Engine {
         Ok(pauses)
     }
 
-    async fn change_pauses(&self, caller: &Caller, change: PauseChange) -> Result<Pauses> {
+    async fn change_pauses(
+        &self,
+        caller: &Caller,
+        change: PauseChange,
+        seen: Option<Time>,
+    ) -> Result<Pauses> {
         let viewer = self.reader.viewer(caller).await?;
         viewer.require(&change.access())?;
         if let Some(name) = &change.connection {
@@ -72,10 +85,18 @@ impl Engine {
                 .current_before_write::<Pauses>(Pauses::NAME)
                 .await?;
             let before = current.as_ref().map(|current| current.definition.clone());
+            let before = before.unwrap_or_default();
+            let is_unseen = |pause: &Pause| {
+                pause.connection == change.connection && seen.is_some_and(|seen| pause.at > seen)
+            };
+            if before.active.iter().any(is_unseen) {
+                let message = "these writes have been paused again since, and they stay paused";
+                return Err(
+                    Error::new(Code::VersionConflict, message).hint("Read the new reason first.")
+                );
+            }
             let now = self.now();
-            let pauses = before
-                .unwrap_or_default()
-                .after(change.clone(), credential, now);
+            let pauses = before.after(change.clone(), credential, now);
             let version = Version {
                 author_name: credential.name.clone(),
                 ..Version::after(

@@ -124,7 +124,9 @@ impl WriteLedger<'_> {
     ) -> Result<Plan> {
         let result = change.result.take();
         if change.writes.is_empty() {
-            return Ok(Plan::Write(WritePlan::already_done(result)));
+            let mut plan = WritePlan::already_done(result);
+            plan.first_made_by = Some(change.transaction.execution_id);
+            return Ok(Plan::Write(plan));
         }
         let mut plan = WritePlan::new(result, std::mem::take(&mut change.writes));
         if let LedgerWrite::Void { .. } = self.write {

@@ -1,5 +1,5 @@
-//! Gives the executions of release 0.1.0 their payments. It only adds items, in the background, and
-//! can be stopped and taken up again at any point.
+//! Gives the executions of release 0.1.0 their payments, and their places on this release's lists.
+//! It only adds items, in the background, and can be stopped and taken up again at any point.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -90,6 +90,7 @@ impl Storage {
 
     async fn migrate_tree(&self, executions: &[Execution]) -> Result<()> {
         for execution in executions {
+            self.journals.list_released(execution).await?;
             let writes = execution
                 .numbered_steps()
                 .filter(|(_, step)| step.can_be_payment());

@@ -84,14 +84,8 @@ impl Engine {
         write: &SentWrite,
         value: &str,
     ) -> Result<Vec<PaymentId>> {
-        let payments = &self.storage().payments;
-        let key = payments.deployment_key().await?;
-        let mut holders = Vec::new();
-        for scope in write.connection.definition.id_scopes(&write.operation) {
-            let id = ProviderId::new(&key, scope, value.to_owned());
-            holders.extend(payments.provider_object(&id.digest).await?.holders);
-        }
-        Ok(holders)
+        let scopes = write.connection.definition.id_scopes(&write.operation);
+        self.storage().payments.holders_at(&scopes, value).await
     }
 
     /// Reads the payments other than `own` that have a provider's id.

@@ -96,10 +96,7 @@ impl SentPayment {
     /// Returns whether only a person can settle the open step. The work's credential has lapsed, so it
     /// can go on only as theirs.
     pub(super) fn needs_an_adopter(&self, now: Time) -> bool {
-        let credential = self
-            .execution
-            .adopter()
-            .unwrap_or(&self.execution.header().credential);
+        let credential = self.execution.credential();
         self.payment.is_open
             && !self.execution.status().is_final()
             && credential.expired_at(now).is_some()

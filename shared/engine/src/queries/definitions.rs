@@ -6,7 +6,7 @@ use remit_authority::{Access, Operation, resource};
 use remit_base::{Result, limits};
 use remit_definitions::Client;
 use remit_definitions::action::{self, Action};
-use remit_repository::{Page, PageRequest, Version, Versioned};
+use remit_repository::{Page, PageRequest, State, Version, Versioned};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -73,6 +73,20 @@ impl Viewer {
             .load(|number| self.find::<T>(name, Some(number)))
             .await?;
         Ok(versions.filter_map(|version| version))
+    }
+
+    /// Whether an action is active, and the caller could be allowed to invoke it with some input.
+    pub async fn could_run(&self, name: &str) -> Result<bool> {
+        if !self.could_allow(&action::invocation(name, None)) {
+            return Ok(false);
+        }
+        let latest = self
+            .reader
+            .storage
+            .registry
+            .definition_to_use::<Action>(name)
+            .await?;
+        Ok(latest.is_some_and(|latest| latest.state == State::Active))
     }
 
     /// Returns the name of the action that has this id.

@@ -10,6 +10,7 @@ use remit_repository::{Page, PageRequest};
 use serde_json::Value;
 use uuid::Uuid;
 
+use super::payment_rights::{PaymentRights, Right};
 use super::viewer::Viewer;
 
 /// The order of a list, by time of creation.
@@ -33,6 +34,13 @@ impl Viewer {
             Some(sealed) => self.open(sealed).map(Some),
             None => Ok(None),
         }
+    }
+
+    /// Whether the caller could read a run of an action that they had asked for themselves.
+    pub fn may_read_own_run_of(&self, action: &str) -> bool {
+        let auth = self.chain.auth();
+        let right = PaymentRights::of(self).for_executions(&auth.subject, &auth.principal, action);
+        right == Right::Always
     }
 
     /// Lists the executions that match a filter and that the caller may read.
@@ -121,6 +129,13 @@ impl Viewer {
             .await
     }
 
+    /// Lists those that no longer wait, with the one that was requested last first.
+    pub async fn decided_approvals(&self, request: &PageRequest) -> Result<Page<Approval>> {
+        self.require_any(Operation::Select, resource::APPROVAL)?;
+        let journals = &self.reader.storage.journals;
+        journals.decided_approvals(&self.chain, request).await
+    }
+
     /// Whether the caller may decide any of an approval's rules.
     pub fn may_decide(&self, approval: &Approval) -> bool {
         self.is_allowed(&approval.access_by(&self.chain, Operation::Update, self.now()))
@@ -129,13 +144,8 @@ impl Viewer {
     /// Returns the values that a person is asked to decide on. The right to read an approval covers
     /// these, and nothing else of its execution.
     pub async fn document_of(&self, approval: &Approval) -> Result<Value> {
-        let journals = &self.reader.storage.journals;
-        if let Some(execution) = journals.referenced_execution(approval.execution).await?
-            && let Some(step) = execution.step(approval.step)
-        {
-            return self.payload(&execution, &step.document).await;
-        }
-        Err(Error::internal("an approval names no step"))
+        let (execution, step) = self.step_under_review(approval).await?;
+        self.payload(&execution, &step.document).await
     }
 
     /// Loads part of a large payload of an execution that the caller has already read.

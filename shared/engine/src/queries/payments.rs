@@ -5,9 +5,8 @@ use std::collections::HashSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use remit_authority::{Operation, resource};
 use remit_base::{Error, Result, limits};
-use remit_connections::Connection;
-use remit_journal::{Approval, ApprovalKind, Execution, ExecutionId, ReviewStatus, Status, Step};
-use remit_payments::{Lookup, Payment, PaymentFilter, PaymentId, PaymentStatus, Search, lists};
+use remit_journal::{Execution, ExecutionId, ReviewStatus, Status, Step};
+use remit_payments::{Lookup, Payment, PaymentFilter, PaymentId, PaymentStatus, lists};
 use remit_repository::{Page, PageRequest};
 use uuid::Uuid;
 
@@ -76,12 +75,12 @@ impl Viewer {
         let mut rights = PaymentRights::of(self);
 
         let by_tree = match (filter.execution, &filter.reference) {
-            (Some(id), _) => Some(search.arrange(self.payments_within(id).await?)),
-            (None, Some(value)) => self.payments_by_reference(value, &search).await?,
+            (Some(id), _) => Some(self.payments_within(id).await?),
+            (None, Some(value)) => self.payments_near_reference(value).await?,
             (None, None) => None,
         };
-        if let Some(matches) = by_tree {
-            let readable = rights.readable(matches).await?;
+        if let Some(candidates) = by_tree {
+            let readable = rights.readable(search.arrange(candidates)).await?;
             return Ok(request.take(readable.into_iter().map(with_cursor)));
         }
 
@@ -113,38 +112,6 @@ impl Viewer {
             return Ok(Vec::new());
         }
         self.reader.storage.payments.lookups(payment.id).await
-    }
-
-    /// Returns the last lookup of a write that a person is asked to reconcile. The right to read the
-    /// reconciliation covers it.
-    pub async fn last_lookup(&self, approval: &Approval) -> Result<Option<Lookup>> {
-        if approval.kind != ApprovalKind::Reconciliation {
-            return Ok(None);
-        }
-        let payment = PaymentId::of(approval.execution, approval.step);
-        Ok(self.reader.storage.payments.lookups(payment).await?.pop())
-    }
-
-    /// Returns the fields that a result for a reconciliation must have, each with its label.
-    pub async fn result_fields(&self, approval: &Approval) -> Result<Vec<(String, String)>> {
-        let operation = resource::operation_in(&approval.resource)
-            .filter(|_| approval.kind == ApprovalKind::Reconciliation);
-        let Some((connection, operation)) = operation else {
-            return Ok(Vec::new());
-        };
-        let connection = self
-            .reader
-            .storage
-            .registry
-            .definition_to_use::<Connection>(connection)
-            .await?;
-        let operation = connection
-            .as_ref()
-            .and_then(|connection| connection.definition.operations.get(operation));
-        Ok(operation
-            .into_iter()
-            .flat_map(|operation| operation.result_fields.clone())
-            .collect())
     }
 
     /// Returns the id of the reconciliation that waits for a person, for a payment in doubt that the
@@ -189,13 +156,12 @@ impl Viewer {
         Ok(payments)
     }
 
-    /// Returns all the matches that lie ahead in a search by reference, unless there is too much to
-    /// read. A payment can be made long after its execution began, so every call tree has to be read
-    /// before the order is known.
-    async fn payments_by_reference(
+    /// Reads the payments of every call tree that has a reference, unless there is too much to read.
+    /// A payment can be made long after its execution began, so every call tree has to be read before
+    /// their order is known.
+    pub(super) async fn payments_near_reference(
         &self,
         value: &str,
-        search: &Search<'_>,
     ) -> Result<Option<Vec<Payment>>> {
         let storage = &self.reader.storage;
         let journals = &storage.journals;
@@ -213,7 +179,7 @@ impl Viewer {
                 return Ok(None);
             }
         }
-        Ok(Some(search.arrange(payments)))
+        Ok(Some(payments))
     }
 }
 

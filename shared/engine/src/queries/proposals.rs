@@ -5,8 +5,10 @@ use std::sync::Arc;
 use remit_authority::{Basis, Operation, resource};
 use remit_base::text::quote;
 use remit_base::{Code, Error, Result};
+use remit_connections::OperationRequest;
 use remit_context::{Proposal, ProposalStatus};
 use remit_definitions::action::{self, Action, Kind};
+use remit_payments::PaymentDetails;
 use remit_repository::{Page, PageRequest, Version};
 use serde_json::Value;
 use uuid::Uuid;
@@ -36,6 +38,25 @@ impl Viewer {
             .context
             .proposals(&self.chain, status, request)
             .await
+    }
+
+    /// Returns the payment that a proposal would make, if its tool is one operation of a connection.
+    /// Only a preview can tell what a script would pay.
+    pub async fn proposed_payment(&self, proposal: &Proposal) -> Result<Option<PaymentDetails>> {
+        let registry = &self.reader.storage.registry;
+        let tool = registry
+            .definition_to_use::<Action>(&proposal.action.name)
+            .await?;
+        let operation = tool.as_ref().and_then(|tool| tool.definition.operation());
+        let Some((connection, operation)) = operation.and_then(|name| name.split_once('.')) else {
+            return Ok(None);
+        };
+        let Some(connection) = registry.definition_to_use(connection).await? else {
+            return Ok(None);
+        };
+        let input = Value::from(proposal.action.parameters.clone());
+        let request = OperationRequest::new(connection, operation, &input).ok();
+        Ok(request.and_then(|request| request.payment()))
     }
 
     /// Returns the tool or agent that a proposal names, provided that the caller could start it

@@ -1,8 +1,9 @@
 //! Reading agent sessions. The right to read a session covers what was sent to it and what it
 //! answered, but not the steps in between.
 
+use futures::{StreamExt, TryStreamExt, stream};
 use remit_agents::session::AgentSession;
-use remit_base::{Error, Result, Time};
+use remit_base::{Error, Result, Time, limits};
 use remit_journal::{Execution, ExecutionId, Status};
 use remit_repository::{Page, PageRequest};
 use serde_json::Value;
@@ -10,6 +11,8 @@ use uuid::Uuid;
 
 use super::viewer::Viewer;
 use crate::Reader;
+
+const TURNS_AT_ONCE: usize = 8;
 
 /// One input to a session, and the execution that answers it.
 pub struct SessionTurn {
@@ -100,6 +103,48 @@ impl Viewer {
             .of(1..=session.turns)?
             .load(|number| self.reader.turn(session.id, number))
             .await
+    }
+
+    /// Whether there is a session with this id, whose first turn the caller may read.
+    pub async fn has_readable_turn(&self, session: Uuid) -> Result<bool> {
+        let first = self
+            .reader
+            .storage
+            .journals
+            .execution(AgentSession::turn(session, 1));
+        Ok(first.await?.is_some_and(|turn| self.open(turn).is_ok()))
+    }
+
+    /// Lists the executions that are a session's turns, oldest first, without those that the caller
+    /// may not read. Their ids follow from the session's, so this takes no right to the session.
+    pub async fn turn_executions(
+        &self,
+        session: Uuid,
+        request: &PageRequest,
+    ) -> Result<Page<Execution>> {
+        let journals = &self.reader.storage.journals;
+        let numbers = request.of(1..=limits::TURNS_PER_SESSION)?;
+        let load = |(cursor, number)| async move {
+            let turn = journals
+                .execution(AgentSession::turn(session, number))
+                .await?;
+            Ok::<_, Error>(turn.map(|turn| (cursor, turn)))
+        };
+        let mut loads = stream::iter(numbers.nodes)
+            .map(load)
+            .buffered(TURNS_AT_ONCE);
+        let mut turns = Vec::new();
+        while let Some(loaded) = loads.try_next().await? {
+            let Some((cursor, turn)) = loaded else {
+                return Ok(request.take(turns));
+            };
+            turns.extend(self.open(turn).ok().map(|turn| (cursor, turn)));
+        }
+        Ok(Page {
+            nodes: turns,
+            has_next: numbers.has_next,
+            end: numbers.end,
+        })
     }
 
     /// Loads a turn's input, and its outcome once it has one.

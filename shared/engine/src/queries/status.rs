@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use remit_authority::Access;
+use remit_authority::{Access, Operation};
 use remit_base::Result;
 use remit_journal::{Execution, Filter};
-use remit_pause::Pauses;
-use remit_repository::{Page, PageRequest, Version};
+use remit_pause::{Pause, Pauses};
+use remit_repository::{Page, PageRequest, Version, Versioned};
 
 use super::SortOrder;
 use super::viewer::Viewer;
@@ -21,7 +21,32 @@ pub struct InFlight {
     pub credential_expired: bool,
 }
 
+/// The pauses in force. A caller who may not read them is told only how far they reach.
+pub enum PausesInForce {
+    Readable(Vec<Pause>),
+    AllWrites,
+    SomeConnections,
+}
+
 impl Viewer {
+    /// Returns the pauses in force. Anyone may know that there is one, since it explains why their own
+    /// work waits.
+    pub async fn pauses_in_force(&self) -> Result<PausesInForce> {
+        let registry = &self.reader.storage.registry;
+        let Some(latest) = registry.definition_to_use::<Pauses>(Pauses::NAME).await? else {
+            return Ok(PausesInForce::Readable(Vec::new()));
+        };
+        let pauses = &latest.definition;
+        let reading = Pauses::access(Operation::Select, Pauses::NAME, Some(pauses));
+        Ok(if pauses.active.is_empty() || self.is_allowed(&reading) {
+            PausesInForce::Readable(pauses.active.clone())
+        } else if pauses.holding(None).is_some() {
+            PausesInForce::AllWrites
+        } else {
+            PausesInForce::SomeConnections
+        })
+    }
+
     /// Lists the versions of the pauses, newest first. Each is one pause or one resumption.
     pub async fn pause_history(&self, request: &PageRequest) -> Result<Page<Arc<Version<Pauses>>>> {
         let latest = self.find::<Pauses>(Pauses::NAME, None).await?;
@@ -45,9 +70,8 @@ impl Viewer {
     }
 
     async fn describe_in_flight(&self, root: Execution) -> Result<InFlight> {
-        let credential = root.adopter().unwrap_or(&root.header().credential);
         Ok(InFlight {
-            credential_expired: credential.expired_at(self.now()).is_some(),
+            credential_expired: root.credential().expired_at(self.now()).is_some(),
             open_step: self.open_access(&root).await?,
             root,
         })

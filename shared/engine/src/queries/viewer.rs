@@ -1,6 +1,7 @@
 //! The [`Viewer`], and the checks of the caller's layer that every query is built on.
 
-use remit_authority::{Access, Basis, Chain, Operation, Origin, Sealed, resource};
+use remit_authority::resource::Pattern;
+use remit_authority::{Access, Basis, Chain, Effect, Operation, Origin, Sealed, resource};
 use remit_base::{Code, Error, Result, Time, text};
 use remit_identity::Authority;
 use tokio::sync::Semaphore;
@@ -61,6 +62,12 @@ impl Viewer {
         self.reader.storage.clock.now()
     }
 
+    /// Whether this is the caller's subject, or the client whose policies hold for them.
+    pub fn acts_as(&self, principal: &str) -> bool {
+        let auth = self.chain.auth();
+        auth.subject == principal || auth.principal == principal
+    }
+
     /// Runs reads, and gives them up when the request's time is over.
     pub async fn in_time<T>(&self, reading: impl Future<Output = T>) -> Result<T> {
         let time_left = self.reader.storage.clock.until(self.answer_by);
@@ -99,6 +106,16 @@ impl Viewer {
             .is_none()
     }
 
+    /// Whether the caller has a policy that could let them read some action. Each action is a
+    /// resource of its own, so [`Self::require_any`] cannot tell.
+    pub fn may_read_some_action(&self) -> bool {
+        self.authority.caller().policies.iter().any(|policy| {
+            policy.effect == Effect::Allow
+                && policy.actions.contains(&Operation::Select)
+                && policy.resources.iter().any(Pattern::can_be_action)
+        })
+    }
+
     /// Refuses a caller who is allowed the operation on nothing of this resource, so that they get
     /// a reason instead of an empty list.
     pub fn require_any(&self, operation: Operation, resource: &str) -> Result<()> {
@@ -115,4 +132,12 @@ impl Viewer {
 
 fn out_of_time() -> Error {
     Error::new(Code::DeadlineExceeded, "the request ran out of time").hint("Ask for less at once.")
+}
+
+/// Takes what the caller has no right to read for nothing, where an answer can do without it.
+pub fn unless_denied<T: Default>(found: Result<T>) -> Result<T> {
+    match found {
+        Err(error) if error.code == Code::AccessDenied => Ok(T::default()),
+        found => found,
+    }
 }

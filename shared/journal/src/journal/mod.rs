@@ -195,6 +195,9 @@ impl Journal {
     /// Buffers a new step, or a new state of the step that is open.
     pub fn step(&mut self, position: StepPosition, step: Step) -> Result<()> {
         let makes_payment = step.payment.is_some();
+        if step.is_denied() {
+            self.enlist(lists::denied(), position.0);
+        }
         self.push(JournalEvent::Stepped(position, step.into()))?;
         if makes_payment {
             self.buffered.payments.insert(position);

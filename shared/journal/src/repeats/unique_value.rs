@@ -27,6 +27,8 @@ struct Holder {
 
 /// The write that has a `uniqueBy` value.
 pub struct EarlierWrite {
+    /// The execution that made it.
+    pub execution: ExecutionId,
     pub result: Value,
     /// Its payment, if later answers can change that.
     pub followed_payment: Option<PaymentId>,
@@ -98,6 +100,7 @@ impl UniqueValue {
                 let followed_payment = followed.map(|payment| payment.id);
                 let found = |result| {
                     Ok(Some(EarlierWrite {
+                        execution: id,
                         result,
                         followed_payment,
                     }))

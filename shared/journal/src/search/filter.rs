@@ -1,15 +1,15 @@
 //! The conditions of a search, and the lists on which its matches can be found.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
-use remit_base::{Result, Time, limits};
+use remit_base::{Result, Time, limits, text};
 use remit_definitions::action;
 use remit_repository::indexes::time_prefix;
 use remit_repository::invalid_cursor;
 use remit_store::{List, Range};
 use uuid::Uuid;
 
-use crate::{Execution, Status, lists};
+use crate::{Execution, Starter, Status, lists};
 
 /// The conditions of a search for executions. An execution must meet all that are set.
 #[derive(Clone, Debug, Default)]
@@ -18,13 +18,26 @@ pub struct Filter {
     pub reference: Option<String>,
     pub session_id: Option<String>,
     pub trace_id: Option<String>,
-    /// Values of which at least one must be the execution's reference, trace id or session id.
+    /// Values of which at least one must be the execution's session id or its trace id.
+    pub sessions_or_traces: Vec<String>,
+    /// Values of which at least one must be the execution's session id, its trace id, or one of its
+    /// references in any spelling.
     pub labels: Vec<String>,
     pub status: Option<Status>,
     pub principal: Option<String>,
     pub subject: Option<String>,
     /// A name that must be either the execution's principal or its subject.
     pub party: Option<String>,
+    /// The name of the agent that held the caller's token, in any letter case.
+    pub agent: Option<String>,
+    /// Whether to keep only what has had a step denied, even if its script went on.
+    pub denied: bool,
+    /// Whether to leave out the call trees that only listed, pinged, read or previewed.
+    pub skips_routine: bool,
+    /// Whether to leave out the call trees that another execution has started.
+    pub skips_started: bool,
+    /// Whether to keep only the first match in each call tree.
+    pub one_per_tree: bool,
     /// Whether to keep only MCP requests, and leave out what they called or started.
     pub requests_only: bool,
     /// Whether to keep only the roots of the call trees that have not ended.
@@ -42,14 +55,25 @@ impl Filter {
     pub(super) fn lists(&self) -> Vec<Vec<List>> {
         let mut conditions = Vec::new();
         let values = [
-            self.reference.as_deref().map(lists::reference),
+            self.denied.then(lists::denied),
             self.trace_id.as_deref().map(lists::trace),
             self.session_id.as_deref().map(lists::session),
             self.principal.as_deref().map(lists::principal),
         ];
         conditions.extend(values.into_iter().flatten().map(|list| vec![list]));
+        conditions.extend(self.reference.as_deref().map(lists::references));
+        if !self.sessions_or_traces.is_empty() {
+            conditions.push(session_and_trace_lists(&self.sessions_or_traces).collect());
+        }
         if !self.labels.is_empty() {
-            conditions.push(self.label_lists());
+            let by_reference = self
+                .labels
+                .iter()
+                .flat_map(|label| lists::references(label));
+            let all = HashSet::<List>::from_iter(
+                by_reference.chain(session_and_trace_lists(&self.labels)),
+            );
+            conditions.push(Vec::from_iter(all));
         }
         if let Some(status @ (Status::Failed | Status::Cancelled)) = self.status {
             conditions.push(vec![lists::ended_as(status)]);
@@ -73,16 +97,6 @@ impl Filter {
         self.unfinished_roots || self.status.is_some_and(|status| !status.is_final())
     }
 
-    fn label_lists(&self) -> Vec<List> {
-        let mut found = Vec::new();
-        for label in BTreeSet::from_iter(&self.labels) {
-            found.push(lists::reference(label));
-            found.push(lists::trace(label));
-            found.push(lists::session(label));
-        }
-        found
-    }
-
     pub(super) fn matches(&self, execution: &Execution) -> bool {
         let header = execution.header();
         let frame_start = execution.frame_start();
@@ -91,15 +105,21 @@ impl Filter {
         };
         let session = header.session.as_ref().map(|session| &session.id);
         let trace_id = header.trace_id().map(str::to_owned);
-        let mut labels = execution
-            .references()
-            .iter()
-            .chain(session)
-            .chain(&trace_id);
         self.action_id
             .is_none_or(|id| id == action::id(&frame_start.action))
             && accepts(&self.session_id, session)
-            && (self.labels.is_empty() || labels.any(|label| self.labels.contains(label)))
+            && (self.sessions_or_traces.is_empty()
+                || is_in_any(execution, &self.sessions_or_traces))
+            && (self.labels.is_empty()
+                || is_in_any(execution, &self.labels)
+                || has_any_reference(execution, &self.labels))
+            && self
+                .agent
+                .as_deref()
+                .is_none_or(|agent| is_by_agent(execution, agent))
+            && (!self.denied || execution.has_denial())
+            && !(self.skips_routine && execution.is_routine())
+            && !(self.skips_started && matches!(header.starter(), Some(Starter::Execution)))
             && (accepts(&self.party, Some(&header.principal))
                 || accepts(&self.party, Some(&header.credential.subject)))
             && (!self.requests_only || execution.mcp_request().is_some())
@@ -130,7 +150,12 @@ impl Filter {
             &self.subject,
             &self.party,
         ];
-        for label in values.into_iter().flatten().chain(&self.labels) {
+        for label in values
+            .into_iter()
+            .flatten()
+            .chain(&self.labels)
+            .chain(&self.sessions_or_traces)
+        {
             limits::check_size("a value to search by", label.len(), limits::LABEL_BYTES)?;
         }
         let above = self
@@ -156,4 +181,28 @@ impl Filter {
         }
         Ok(range)
     }
+}
+
+fn is_by_agent(execution: &Execution, name: &str) -> bool {
+    let agent = execution.header().credential.agent();
+    agent.is_some_and(|agent| agent.to_lowercase() == name.to_lowercase())
+}
+
+fn session_and_trace_lists(ids: &[String]) -> impl Iterator<Item = List> {
+    ids.iter()
+        .flat_map(|id| [lists::session(id), lists::trace(id)])
+}
+
+/// Whether an execution is part of a session or a trace that has one of these ids.
+fn is_in_any(execution: &Execution, ids: &[String]) -> bool {
+    let header = execution.header();
+    let session = header.session.as_ref().map(|session| session.id.as_str());
+    let own_ids = [session, header.trace_id()];
+    ids.iter().any(|id| own_ids.contains(&Some(id)))
+}
+
+fn has_any_reference(execution: &Execution, values: &[String]) -> bool {
+    let wanted = Vec::from_iter(values.iter().map(|value| text::search_key(value)));
+    let mut references = execution.references().iter();
+    references.any(|reference| wanted.contains(&text::search_key(reference)))
 }

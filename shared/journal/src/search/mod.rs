@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 pub use filter::Filter;
 use futures::{StreamExt, TryStreamExt, stream};
-use remit_authority::Chain;
+use remit_authority::{Chain, Sealed};
 use remit_base::{Error, Result, limits};
 use remit_repository::{Page, PageRequest};
+use remit_store::Range;
 use walk::{Source, Walk};
 
 use crate::tree::Tree;
@@ -39,6 +40,19 @@ struct Findings<'a> {
 }
 
 impl Journals {
+    /// Finds the root of the latest call tree that a subject has asked for.
+    pub async fn latest_of(&self, subject: &str) -> Result<Option<Sealed<Execution>>> {
+        let latest_first = Range {
+            descending: true,
+            ..Range::default()
+        };
+        let lists = [lists::subject(subject), lists::principal(subject)];
+        match self.store.list(&lists, &latest_first, 1).await?.first() {
+            Some(position) => self.execution(root_of(position)?).await,
+            None => Ok(None),
+        }
+    }
+
     /// Lists the matching executions in the order that they began, leaving out those that the chain
     /// may not read.
     pub async fn executions(
@@ -109,6 +123,16 @@ impl Findings<'_> {
         let stands_for =
             |frame: &usize| source == Source::Trees || tree.nodes[*frame].position == position;
         let mut frames: Vec<usize> = (0..tree.nodes.len()).filter(stands_for).collect();
+        // A tree can have several positions, on different pages. Each of them finds the same first match.
+        let is_match = |frame: &usize| {
+            Execution::latest(tree, *frame)
+                .and_then(|execution| self.open_match(journals, execution))
+                .is_some()
+        };
+        if self.filter.one_per_tree {
+            let first = (0..tree.nodes.len()).find(is_match);
+            frames.retain(|frame| Some(*frame) == first);
+        }
         if self.descending {
             frames.reverse();
         }
@@ -121,15 +145,23 @@ impl Findings<'_> {
                 continue;
             }
             self.reached = Some(cursor.clone());
-            if self.filter.matches(&execution)
-                && let Ok(execution) = self.chain.open(execution.sealed(), journals.clock.now())
-            {
+            if let Some(execution) = self.open_match(journals, execution) {
                 self.nodes.push((cursor, execution));
                 if self.roots.insert(tree.root) {
                     self.bytes += tree.bytes;
                 }
             }
         }
+    }
+
+    /// Returns an execution if it matches and may be read.
+    fn open_match(&self, journals: &Journals, execution: Execution) -> Option<Execution> {
+        if !self.filter.matches(&execution) {
+            return None;
+        }
+        self.chain
+            .open(execution.sealed(), journals.clock.now())
+            .ok()
     }
 
     /// Returns whether a cursor lies past the request's.

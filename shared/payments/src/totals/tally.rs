@@ -51,6 +51,14 @@ impl From<StoredSum> for Sum {
 }
 
 impl Sum {
+    /// Returns the sum of `count` payments that come to `amount`. An unknown amount adds nothing.
+    pub fn of(amount: Option<&str>, count: i64) -> Self {
+        let amount = amount.and_then(|amount| amount.parse().ok());
+        Self {
+            amount: amount.unwrap_or_default(),
+            count,
+        }
+    }
     /// Returns whether all that was added has been taken out again.
     pub fn is_empty(&self) -> bool {
         self.count == 0 && self.amount.is_zero()

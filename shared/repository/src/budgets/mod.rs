@@ -7,6 +7,7 @@
 //! | `timeline.rs` | Adds up a rolling window |
 //! | `stated_limits.rs` | Keeps the limits that writes have stated through `limitFrom` |
 //! | `shares.rs` | Gives back what a write took |
+//! | `tag.rs` | Names a counter in the payments that it counts |
 //! | `preview.rs` | Tries writes without making them |
 //! | `usage.rs` | Reads what is used, and by whom |
 
@@ -14,6 +15,7 @@ mod charges;
 mod preview;
 mod shares;
 mod stated_limits;
+mod tag;
 mod timeline;
 mod usage;
 
@@ -23,7 +25,8 @@ use remit_authority::Allowance;
 use remit_base::{limits, text};
 use remit_store::{DeploymentKey, Key, Store};
 use serde_json::json;
-pub use shares::{Shares, give_back, take_again};
+pub use shares::{Shares, counter_tags, give_back, take_again};
+pub use tag::CounterTag;
 pub use usage::{Moment, Usage};
 
 /// What an HMAC begins with in a key, which tells it from a value that is there as it is.

@@ -4,7 +4,7 @@ use remit_store::{Key, Write};
 use rust_decimal::Decimal;
 use serde::{Deserialize, Serialize};
 
-use super::{stated_limits, timeline};
+use super::{CounterTag, stated_limits, timeline};
 
 /// What one write has added to each counter, as its step stores it.
 pub type Shares = Vec<Share>;
@@ -75,4 +75,11 @@ pub fn give_back(shares: &Shares) -> Vec<Write> {
 pub fn take_again(shares: &Shares) -> Vec<Write> {
     let writes = shares.iter().map(|share| share.returning(-share.amount));
     writes.flatten().collect()
+}
+
+/// Returns the tags of the counters that hold these shares.
+pub fn counter_tags(shares: &Shares) -> Vec<CounterTag> {
+    let is_use = |share: &&Share| !matches!(share.place, Some(Place::Limit(_)));
+    let uses = shares.iter().filter(is_use);
+    uses.map(|share| CounterTag::of(&share.counter)).collect()
 }

@@ -6,7 +6,7 @@ use remit_store::{Counter, Items, Key};
 use rust_decimal::Decimal;
 
 use super::stated_limits::StatedLimits;
-use super::{BudgetCounters, Owner, partition, timeline};
+use super::{BudgetCounters, CounterTag, Owner, partition, timeline};
 use crate::{Page, PageRequest, invalid_cursor};
 
 /// The longest sort key that DynamoDB accepts.
@@ -46,6 +46,8 @@ pub struct Usage {
     /// The allowance. If writes state its limit, it has the one in force and its currency.
     pub allowance: Allowance,
     pub used: Decimal,
+    /// The tag of its counter. It is absent if no write can have been counted yet.
+    pub tag: Option<CounterTag>,
 }
 
 impl Usage {
@@ -94,8 +96,10 @@ impl BudgetCounters {
         for (allowance, owner) in owned {
             // Nothing can have been stored under a key that the deployment does not have yet.
             let mut used = Decimal::ZERO;
+            let mut tag = None;
             if let Some(owner) = owner {
                 let key = owner.counter(&allowance);
+                tag = Some(CounterTag::of(&key));
                 used = used_in(
                     &allowance,
                     &key,
@@ -104,7 +108,11 @@ impl BudgetCounters {
                     moment,
                 )?;
             }
-            usage.push(Usage { allowance, used });
+            usage.push(Usage {
+                allowance,
+                used,
+                tag,
+            });
         }
         Ok(usage)
     }
@@ -202,7 +210,12 @@ impl Listed {
         }
         let key = self.owner.counter(&allowance);
         let used = used_in(&allowance, &key, &self.counter, items, moment)?;
-        Ok(Usage { allowance, used })
+        let tag = Some(CounterTag::of(&key));
+        Ok(Usage {
+            allowance,
+            used,
+            tag,
+        })
     }
 }
 

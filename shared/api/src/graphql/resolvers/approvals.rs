@@ -313,7 +313,8 @@ impl Approval {
 
     /// The fields that the result of a reconciliation must have.
     async fn result_fields(&self, ctx: &Context<'_>) -> Result<Vec<ResultField>> {
-        let fields = viewer(ctx).result_fields(&self.stored).await?.into_iter();
+        let terms = viewer(ctx).reconciliation_terms(&self.stored).await?;
+        let fields = terms.required_fields.into_iter();
         Ok(fields
             .map(|(name, label)| ResultField { name, label })
             .collect())

@@ -67,6 +67,7 @@ impl From<PaymentFilter> for remit_payments::PaymentFilter {
             execution: filter.execution_id.map(ExecutionId),
             from: created.from,
             to: created.to,
+            ..Default::default()
         }
     }
 }

@@ -6,6 +6,7 @@ use remit_base::{Code, Error, Result, keyword_enum};
 use remit_journal::{
     Bearing, ExecutionId, History, Journal, Outcome, RepeatCheck, Rerun, Step, TreeHeader,
 };
+use remit_payments::PaymentDetails;
 use remit_runner::Answer;
 
 use super::EarlierWrites;
@@ -40,6 +41,8 @@ pub struct RerunPlan {
 pub struct PlannedStep {
     pub fate: RerunFate,
     pub access: Access,
+    /// What is known of its payment, if it is one.
+    pub payment: Option<Box<PaymentDetails>>,
     /// The execution that made it before, or that it started then.
     pub earlier: Option<ExecutionId>,
 }
@@ -119,12 +122,15 @@ impl Engine {
             let precedent = position.map(|position| precedents.remove(position));
             planned.push(PlannedStep {
                 fate: fate_of(step, precedent.is_some()),
+                payment: step.payment.clone(),
                 access: Access::new(
                     step.operation,
                     &step.resource,
                     preview.load(&step.document).await?,
                 ),
-                earlier: precedent.map(|precedent| precedent.execution()),
+                earlier: precedent
+                    .map(|precedent| precedent.execution())
+                    .or(step.first_made_by),
             });
         }
         let fate = match earlier_writes {
@@ -134,6 +140,7 @@ impl Engine {
         for precedent in precedents {
             planned.push(PlannedStep {
                 fate,
+                payment: precedent.step.payment.clone(),
                 access: self.storage().journals.access_of(&precedent).await?,
                 earlier: Some(precedent.execution()),
             });

@@ -230,6 +230,8 @@ async fn decided_step(
         if is_approval {
             let signoff = Signoff {
                 by: signed.by.subject.clone(),
+                name: signed.by.name.clone(),
+                email: signed.by.email(),
                 at: signed.at,
                 note: signed.note.clone(),
                 rules: eligibility.rules_to_approve()?,

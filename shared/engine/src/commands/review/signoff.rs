@@ -20,17 +20,13 @@ impl Viewer {
     /// Says whether the caller could approve or reject a pending approval. This is for deciding
     /// what to offer them, and the decision itself checks again.
     pub async fn choices(&self, approval: &Approval) -> Result<Choices> {
-        let journals = &self.reader.storage.journals;
-        let no_step = || Error::internal("an approval names no step");
-        let execution = journals.referenced_execution(approval.execution).await?;
-        let execution = execution.ok_or_else(no_step)?;
-        let step = execution.step(approval.step).ok_or_else(no_step)?;
+        let (execution, step) = self.step_under_review(approval).await?;
         let eligibility = Eligibility {
             viewer: self,
             approval,
             header: execution.header(),
             adopter: execution.adopter(),
-            step,
+            step: &step,
             document: &self.payload(&execution, &step.document).await?,
         };
         Ok(Choices {

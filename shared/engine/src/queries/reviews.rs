@@ -1,0 +1,183 @@
+//! What a person needs to know in order to decide a step. The right to read its approval or its
+//! reconciliation covers all of this.
+
+use std::sync::Arc;
+
+use remit_authority::{Access, Basis, Chain, Operation, Verdict, resource};
+use remit_base::{Code, Error, Result};
+use remit_connections::Connection;
+use remit_definitions::action::Action;
+use remit_journal::{Approval, ApprovalKind, Execution, Step};
+use remit_payments::{Lookup, PaymentId};
+use remit_repository::{State, Version};
+use serde_json::Value;
+
+use super::viewer::Viewer;
+
+/// What would stop a step that waits, if it were approved now.
+pub enum Obstacle {
+    /// A layer of its chain refuses everything, as that of a revoked client does.
+    Closed { layer: String, reason: String },
+    /// A policy of this layer no longer allows it.
+    Denied { layer: String },
+    /// It does not fit a budget.
+    OverBudget(Error),
+    /// The action or the connection that it goes to is disabled or deleted.
+    TargetOff { name: String },
+    /// That action or connection has changed, so the step would have to be approved again.
+    TargetChanged { name: String },
+}
+
+/// How a person can settle a write whose outcome is unknown.
+#[derive(Default)]
+pub struct ReconciliationTerms {
+    /// The paths of the fields that a result must have, each with its label.
+    pub required_fields: Vec<(String, String)>,
+    /// The paths of the other fields by which Remit judges a result.
+    pub judged_fields: Vec<String>,
+    /// Whether Remit can look for the write at its provider.
+    pub has_lookup: bool,
+}
+
+impl Viewer {
+    /// Returns the last lookup of a write that a person is asked to reconcile.
+    pub async fn last_lookup(&self, approval: &Approval) -> Result<Option<Lookup>> {
+        if approval.kind != ApprovalKind::Reconciliation {
+            return Ok(None);
+        }
+        let payment = PaymentId::of(approval.execution, approval.step);
+        Ok(self.reader.storage.payments.lookups(payment).await?.pop())
+    }
+
+    /// Returns what a reconciliation's operation asks for and offers. An approval has no terms.
+    pub async fn reconciliation_terms(&self, approval: &Approval) -> Result<ReconciliationTerms> {
+        let names = resource::operation_in(&approval.resource)
+            .filter(|_| approval.kind == ApprovalKind::Reconciliation);
+        let Some((connection, operation)) = names else {
+            return Ok(ReconciliationTerms::default());
+        };
+        let registry = &self.reader.storage.registry;
+        let connection = registry.definition_to_use::<Connection>(connection).await?;
+        let terms = connection.and_then(|connection| {
+            let operation = connection.definition.operations.get(operation)?;
+            let mut judged_fields = operation.judged_fields();
+            judged_fields.retain(|path| !operation.result_fields.contains_key(path));
+            Some(ReconciliationTerms {
+                required_fields: Vec::from_iter(operation.result_fields.clone()),
+                judged_fields,
+                has_lookup: operation.lookup.is_some() && connection.state == State::Active,
+            })
+        });
+        Ok(terms.unwrap_or_default())
+    }
+
+    /// Returns what would stop a pending approval's step, as things stand. Its script reads afresh
+    /// after an approval, so finding nothing here is no promise.
+    pub async fn obstacle(&self, approval: &Approval) -> Result<Option<Obstacle>> {
+        let storage = &self.reader.storage;
+        let (execution, step) = self.step_under_review(approval).await?;
+        let stack = execution.stack();
+        let actions = Vec::from_iter(stack.iter().map(String::as_str));
+        let loading = storage
+            .authorities
+            .for_tree(execution.participants(), &actions);
+        let mut chain = loading.await?.chain(&stack);
+
+        let target = self.target_of(&step).await?;
+        if let Some(Target::Connection(connection)) = &target {
+            chain = chain.with(connection.definition.layer(connection.number));
+        }
+        let document = self.payload(&execution, &step.document).await?;
+        let access = storage.access_again(&step, document).await?;
+        if let Some(obstacle) = self.refusing_layer(&chain, &step, &access) {
+            return Ok(Some(obstacle));
+        }
+        if let Some(obstacle) = target.as_ref().and_then(Target::switched_off) {
+            return Ok(Some(obstacle));
+        }
+        match storage.check_budgets(&chain, &access).await {
+            Err(refusal) if refusal.code == Code::BudgetExceeded => {
+                return Ok(Some(Obstacle::OverBudget(refusal)));
+            }
+            checked => checked?,
+        }
+        Ok(target.and_then(|target| target.changed_since(approval.review.version)))
+    }
+
+    /// Returns whether this is the result that a reconciled write has on record.
+    pub async fn has_result(&self, approval: &Approval, result: &Value) -> Result<bool> {
+        let (execution, step) = self.step_under_review(approval).await?;
+        match step.outcome.result() {
+            Some(recorded) => Ok(self.payload(&execution, recorded).await? == *result),
+            None => Ok(false),
+        }
+    }
+
+    /// Returns the step that an approval or a reconciliation is about, with its execution. The
+    /// caller may have no right to the rest of that.
+    pub(crate) async fn step_under_review(&self, approval: &Approval) -> Result<(Execution, Step)> {
+        let journals = &self.reader.storage.journals;
+        let execution = journals.referenced_execution(approval.execution).await?;
+        let found = execution.and_then(|execution| {
+            let step = execution.step(approval.step)?.clone();
+            Some((execution, step))
+        });
+        found.ok_or_else(|| Error::internal("an approval names no step"))
+    }
+
+    fn refusing_layer(&self, chain: &Chain, step: &Step, access: &Access) -> Option<Obstacle> {
+        // An action was allowed or listed when its call began to wait, and the layers of its
+        // callers need no ALLOW for it.
+        let basis = match step.operation {
+            Operation::Invoke => Basis::Listed,
+            _ => Basis::Policy,
+        };
+        let decision = chain.evaluate(access, basis, self.now());
+        let refusal = decision.refusing_layer()?;
+        let layer = refusal.layer.clone();
+        Some(match (refusal.verdict, &refusal.note) {
+            (Verdict::Closed, Some(reason)) => Obstacle::Closed {
+                layer,
+                reason: reason.clone(),
+            },
+            _ => Obstacle::Denied { layer },
+        })
+    }
+
+    async fn target_of(&self, step: &Step) -> Result<Option<Target>> {
+        let registry = &self.reader.storage.registry;
+        if let Some((name, _)) = resource::operation_in(&step.resource) {
+            let found = registry.definition_to_use(name).await?;
+            return Ok(found.map(Target::Connection));
+        }
+        let Some(name) = resource::action_in(&step.resource) else {
+            return Ok(None);
+        };
+        Ok(registry.definition_to_use(name).await?.map(Target::Action))
+    }
+}
+
+/// The latest version of what a step goes to. An approval holds for one version of it.
+enum Target {
+    Connection(Arc<Version<Connection>>),
+    Action(Arc<Version<Action>>),
+}
+
+impl Target {
+    fn describe(&self) -> (String, State, u64) {
+        match self {
+            Self::Connection(it) => (it.name().to_owned(), it.state, it.number),
+            Self::Action(it) => (it.name().to_owned(), it.state, it.number),
+        }
+    }
+
+    fn switched_off(&self) -> Option<Obstacle> {
+        let (name, state, _) = self.describe();
+        (state != State::Active).then_some(Obstacle::TargetOff { name })
+    }
+
+    fn changed_since(&self, version: Option<u64>) -> Option<Obstacle> {
+        let (name, _, latest) = self.describe();
+        (version? != latest).then_some(Obstacle::TargetChanged { name })
+    }
+}
