@@ -214,7 +214,7 @@ Resources:
   ConsolePolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Description: Sign people in, disable and enable actions, and create and revoke tokens.
+      Description: Sign people in, pause and resume, stop and restore actions and clients, and create and revoke tokens.
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -223,7 +223,7 @@ Resources:
             Resource: !GetAtt Table.Arn
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["sign-in#*", "action#*", "token#*", "names#*"]
+                dynamodb:LeadingKeys: ["sign-in#*", "action#*", "client#*", "pause#*", "token#*", "names#*"]
 
   ReceivePolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -83,18 +83,22 @@ async fn scene() -> Scene {
         "propose_action",
         json!({"action": {"type": "plain", "reasoning": "private reasons"}}),
     );
-    let proposal = remit
-        .post(
-            &remit.token("private-adviser", "propose").await,
-            "/mcp",
-            &[],
-            proposing,
-        )
+    let adviser = remit.token("private-adviser", "propose").await;
+    let propose = async || {
+        let reply = remit.post(&adviser, "/mcp", &[], &proposing).await;
+        reply.output()["decisionId"].as_str().unwrap().to_owned()
+    };
+    let declined = format!("/console/inbox/proposals/{}", propose().await);
+    operator
+        .post(&declined, &[("do", "decline")])
         .await
-        .output()["decisionId"]
-        .as_str()
-        .unwrap()
-        .to_owned();
+        .location();
+    let proposal = propose().await;
+    remit.define("{kind: Connection, name: bank, type: HTTP, url: 'http://127.0.0.1:1', operations: {look: {method: GET, path: /}}}").await;
+    remit
+        .command("pause --connection bank --reason private")
+        .await
+        .text();
     let at = |route: &'static str, id: &str| {
         (
             route,
@@ -105,8 +109,18 @@ async fn scene() -> Scene {
         )
     };
     let with = |route: &'static str, query: &str| (route, format!("/console/{route}?{query}"));
+    let budget = "of=client&owner=private-bot&name=private-cap";
     let pages = vec![
+        ("", "/console/".to_owned()),
+        with("pause", ""),
+        with("resume", "connection=bank"),
         at("executions", ""),
+        at("executions/{id}/started", &private),
+        at("payments/download", ""),
+        with("budget", budget),
+        with("budget/payments", &format!("{budget}&unit=count")),
+        with("clients", "q=bot"),
+        with("client/confirm", "principal=private-bot&do=revoke"),
         with("executions", "q=shared"),
         with("executions", "action=refund&status=AWAITING_APPROVAL"),
         at("executions/{id}", &request),
@@ -127,7 +141,7 @@ async fn scene() -> Scene {
         at("payments/{id}", payment),
         with("session", "id=shared"),
         at("inbox", ""),
-        with("inbox", "all=1"),
+        with("inbox/decided", "status=proposals"),
         at("inbox/{id}", &waiting),
         at("inbox/{id}/values", &waiting),
         at("inbox/proposals/{id}", &proposal),
@@ -163,6 +177,16 @@ async fn scene() -> Scene {
             &[("client", "ann"), ("scope", "read"), ("lifetime", "1d")],
         ),
         form(at("tokens/{id}", &token), &[]),
+        form(at("executions/{id}/confirm", &queued), &[("do", "rerun")]),
+        form(
+            at("client", ""),
+            &[("do", "revoke"), ("principal", "private-adviser")],
+        ),
+        form(
+            at("resume", ""),
+            &[("connection", "bank"), ("since", "2100-01-01T00:00:00Z")],
+        ),
+        form(at("pause", ""), &[("reason", "Why not.")]),
     ];
     Scene {
         ann: remit.user("ann", OWN).await,
@@ -185,7 +209,7 @@ async fn someone_who_may_read_only_their_own_executions_sees_nothing_else_on_any
         .map(|page| page.0)
         .chain(forms.iter().map(|form| form.0))
         .chain(PUBLIC)
-        .chain(["", "{other}"]);
+        .chain(["{other}"]);
     let offered = remit_console::routes(&remit.engine)
         .into_iter()
         .map(|(path, _)| path.trim_start_matches("/console").trim_start_matches('/'));

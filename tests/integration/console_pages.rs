@@ -186,47 +186,41 @@ async fn an_unknown_outcome_is_settled_and_a_refused_form_keeps_what_was_typed()
     let browser = remit.signed_in(&remit.admin).await;
     let path = format!("/console/inbox/{}", remit.waiting().await);
     let page = browser.page("/console/inbox").await;
-    [
-        "Send pay to bank 12.50 USD",
+    for part in [
+        "Send pay to bank",
+        "12.50 USD",
         "Outcome unknown",
         "answered 504",
-    ]
-    .iter()
-    .for_each(|part| assert_mentions(&page, part));
+    ] {
+        assert_mentions(&page, part);
+    }
 
-    assert!(
-        !browser
-            .page(&format!("{path}?note=planted&result=planted"))
-            .await
-            .contains("planted")
-    );
-    let refused = browser
-        .post(
-            &path,
-            &[("do", "applied"), ("result", "{id"), ("note", "I looked.")],
-        )
+    let planted = browser
+        .page(&format!(
+            "{path}?note=planted&value-1=planted&path-1=planted"
+        ))
         .await;
+    assert!(!planted.contains("planted"));
+    let settle = async |value: &str, kind: &str, note: &str| {
+        let form = [
+            ("do", "applied"),
+            ("path-1", "id"),
+            ("value-1", value),
+            ("type-1", kind),
+            ("note", note),
+        ];
+        browser.post(&path, &form).await
+    };
+    let refused = settle("re_9", "number", "I looked.").await;
     assert!(
         refused.status == 400
             && refused.text.contains("I looked.</textarea>")
-            && refused.text.contains("{id</textarea>")
+            && refused.text.contains("value=\"re_9\"")
     );
     let note = format!("One\r\ntwo {}", remit.admin);
-    browser
-        .post(
-            &path,
-            &[
-                ("do", "applied"),
-                ("result", r#"{"id": "re_9"}"#),
-                ("note", &note),
-            ],
-        )
-        .await
-        .location();
     // The same form again is no error, but another result must not pass for a repeat.
-    for (result, status) in [(r#"{"id": "re_9"}"#, 303), (r#"{"id": "re_10"}"#, 409)] {
-        let form = [("do", "applied"), ("result", result), ("note", &note)];
-        assert_eq!(browser.post(&path, &form).await.status, status, "{result}");
+    for (id, status) in [("re_9", 303), ("re_9", 303), ("re_10", 409)] {
+        assert_eq!(settle(id, "text", &note).await.status, status, "{id}");
     }
     remit.work().await;
     assert_mentions(browser.page(&path).await, "One\ntwo [redacted]");
@@ -417,7 +411,7 @@ async fn an_approver_is_told_when_what_they_approved_was_not_done() {
     remit.work().await;
     assert_mentions(
         approver.page(&path).await,
-        "approved, and then not done: <code>action_access_denied",
+        "It was not done. A policy refused it",
     );
     // The reason is part of the execution, which this approver may not read.
     assert!(!approver.page(&path).await.contains("is denied"));

@@ -170,17 +170,33 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
     assert_eq!(remit.states("l").await, ["SUCCEEDED", "SUCCEEDED"]);
     let queued = remit.queued("refund", json!({"amount": "1"})).await;
 
+    remit.user("leaver", ALL).await;
     remit.store.take();
     let browser = remit.signed_in(&remit.admin).await;
+    browser.page("/console").await;
     browser.page("/console/executions").await;
     browser
         .post("/console/actions/l", &[("do", "disable")])
         .await
         .location();
     browser
-        .post("/console/actions/l", &[("do", "enable")])
+        .post("/console/actions/l", &[("do", "enable"), ("version", "2")])
         .await
         .location();
+    let since = remit.now() + chrono::TimeDelta::minutes(1);
+    for (path, form) in [
+        ("/console/pause", [("reason", "A test."), ("do", "pause")]),
+        (
+            "/console/resume",
+            [("since", &since.to_rfc3339()), ("do", "resume")],
+        ),
+    ] {
+        browser.post(path, &form).await.location();
+    }
+    for command in ["revoke", "reinstate"] {
+        let form = [("principal", "leaver"), ("do", command), ("version", "2")];
+        browser.post("/console/client", &form).await.location();
+    }
     assert_eq!(
         browser
             .post(

@@ -6,8 +6,9 @@ use axum::routing::{MethodFilter, MethodRouter, get, post};
 use remit_engine::Engine;
 use remit_http::Routes;
 
+use crate::pages::inbox::{self, proposal, review};
 use crate::pages::{
-    actions, budgets, clients, execution, executions, home, inbox, payments, proposal, review,
+    actions, budgets, clients, execution, executions, not_found, overview, pause, payments,
     session, sign_in, tokens,
 };
 use crate::web::{handler, response, security};
@@ -74,9 +75,17 @@ fn signed_in_routes(engine: &Engine) -> Routes {
         };
     }
     vec![
-        ("/console", page!(GET home::redirect)),
-        ("/console/", page!(GET home::redirect)),
-        ("/console/{other}", page!(GET home::not_found)),
+        ("/console", page!(GET overview::show)),
+        ("/console/", page!(GET overview::show)),
+        ("/console/{other}", page!(GET not_found::show)),
+        (
+            "/console/pause",
+            page!(GET pause::show_form, POST pause::pause),
+        ),
+        (
+            "/console/resume",
+            page!(GET pause::confirm_resumption, POST pause::resume),
+        ),
         ("/console/executions", page!(GET executions::list)),
         (
             "/console/executions/{id}",
@@ -84,16 +93,22 @@ fn signed_in_routes(engine: &Engine) -> Routes {
         ),
         (
             "/console/executions/{id}/confirm",
-            page!(GET execution::confirm),
+            page!(GET execution::confirm, POST execution::confirm_rerun),
+        ),
+        (
+            "/console/executions/{id}/started",
+            page!(GET execution::list_started),
         ),
         (
             "/console/executions/{id}/{value}",
             page!(GET execution::show_value),
         ),
         ("/console/payments", page!(GET payments::list)),
+        ("/console/payments/download", page!(GET payments::download)),
         ("/console/payments/{id}", page!(GET payments::show)),
         ("/console/session", page!(GET session::show)),
-        ("/console/inbox", page!(GET inbox::list)),
+        ("/console/inbox", page!(GET inbox::list_waiting)),
+        ("/console/inbox/decided", page!(GET inbox::list_decided)),
         (
             "/console/inbox/{id}",
             page!(GET review::show, POST review::decide),
@@ -113,8 +128,17 @@ fn signed_in_routes(engine: &Engine) -> Routes {
             page!(GET actions::confirm_enabling),
         ),
         ("/console/clients", page!(GET clients::list)),
-        ("/console/client", page!(GET clients::show)),
+        (
+            "/console/client",
+            page!(GET clients::show, POST clients::set_state),
+        ),
+        ("/console/client/confirm", page!(GET clients::confirm)),
         ("/console/budgets", page!(GET budgets::list)),
+        ("/console/budget", page!(GET budgets::show)),
+        (
+            "/console/budget/payments",
+            page!(GET budgets::show_payments),
+        ),
         (
             "/console/tokens",
             page!(GET tokens::list, POST tokens::create),

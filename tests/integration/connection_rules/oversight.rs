@@ -147,7 +147,7 @@ async fn the_command_line_and_the_console_show_what_is_left() {
     assert_eq!(listed[0]["usage"][0]["left"], "380");
     let browser = remit.signed_in(&remit.admin).await;
     let page = browser.page("/console/budgets").await;
-    assert_mentions(&page, "external.bank");
+    assert_mentions(&page, "owner=bank");
     assert_mentions(&page, "120");
 
     let only_actions = "{effect: ALLOW, actions: [SELECT], resources: [actions]}";
@@ -157,5 +157,5 @@ async fn the_command_line_and_the_console_show_what_is_left() {
         .await
         .page("/console/budgets")
         .await;
-    assert!(!page.contains("external.bank"));
+    assert!(!page.contains("bank"));
 }

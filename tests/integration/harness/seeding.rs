@@ -21,6 +21,7 @@ pub fn settled_payment(subject: &str, amount: &str, at: Time) -> Payment {
         status: PaymentStatus::Settled,
         resource: "external.bank.pay".to_owned(),
         subject: subject.to_owned(),
+        subject_name: None,
         principal: subject.to_owned(),
         action: "pay".to_owned(),
         details: PaymentDetails {

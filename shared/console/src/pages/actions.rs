@@ -7,22 +7,20 @@ use askama::Template;
 use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result};
-use remit_definitions::action::{self, Action};
+use remit_definitions::action::Action;
 use remit_engine::Viewer;
 use remit_repository::{State, Version, Versioned};
 
-use crate::view::budgets::BudgetUsage;
-use crate::view::diff::{DiffLine, diff_lines};
+use crate::view::budgets::{BudgetOwner, BudgetUsage};
 use crate::view::person::Person;
 use crate::view::policies::PolicyRow;
-use crate::view::urls;
+use crate::view::versions::Versions;
+use crate::view::{links, urls};
 use crate::web::context::RequestContext;
 use crate::web::response;
 
 const ACTIONS_PER_PAGE: usize = 100;
 const VERSIONS_PER_PAGE: usize = 20;
-/// The most lines of a diff on one page. Even after HTML escaping, they fit in a Lambda response.
-const MAX_DIFF_LINES: usize = 5000;
 
 #[derive(Template)]
 #[template(path = "actions.html")]
@@ -37,13 +35,10 @@ struct ActionPage<'a> {
     latest: &'a Version<Action>,
     /// The version that the user asked to see, which by default is the latest.
     selected: &'a Version<Action>,
-    /// The selected version's definition.
-    yaml: String,
-    diff: Option<VersionDiff>,
+    versions: Versions,
     policies: Vec<PolicyRow>,
     budgets: Vec<BudgetUsage>,
-    /// A page of the action's versions, each with its author.
-    history: Vec<(Arc<Version<Action>>, Person)>,
+    may_list_executions: bool,
     next_page: Option<String>,
     may_set_state: bool,
 }
@@ -52,26 +47,6 @@ struct ActionPage<'a> {
 #[template(path = "enable_action.html")]
 struct EnablingPage<'a> {
     latest: &'a Version<Action>,
-}
-
-/// The changes from another version to the selected one.
-struct VersionDiff {
-    from_version: u64,
-    lines: Vec<DiffLine>,
-    is_truncated: bool,
-}
-
-impl VersionDiff {
-    fn new(from: &Version<Action>, to_yaml: &str) -> Result<Self> {
-        let mut lines = diff_lines(&as_yaml(from)?, to_yaml);
-        let is_truncated = lines.len() > MAX_DIFF_LINES;
-        lines.truncate(MAX_DIFF_LINES);
-        Ok(Self {
-            from_version: from.number,
-            lines,
-            is_truncated,
-        })
-    }
 }
 
 /// Lists the actions that the user may read.
@@ -96,35 +71,26 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
     let against = fields
         .parse_optional("against")?
         .unwrap_or(selected.number - 1);
-    let yaml = as_yaml(&selected)?;
     // Versions count from 1, so the first has nothing to be compared with.
-    let diff = if against == 0 {
-        None
-    } else {
-        let other = find_version(viewer, name, Some(against)).await?;
-        Some(VersionDiff::new(&other, &yaml)?)
+    let against = match against {
+        0 => None,
+        number => Some(find_version(viewer, name, Some(number)).await?),
     };
-
     let request = context.page_request(VERSIONS_PER_PAGE)?;
-    let versions = viewer.history::<Action>(name, &request).await?;
-    let next_page = context.next_page_url(&versions);
-    let mut history = Vec::new();
-    for (_, version) in versions.nodes {
-        let author = Person::author_of(&version);
-        history.push((version, author));
-    }
+    let history = viewer.history::<Action>(name, &request).await?;
 
-    let principal = action::principal(name);
-    let budgets = BudgetUsage::load_all(viewer, &principal, selected.definition.budgets()).await?;
+    let owner = BudgetOwner {
+        is_current: selected.number == latest.number,
+        ..BudgetOwner::of_action(&selected.definition)
+    };
     let body = ActionPage {
         latest: &latest,
         selected: &selected,
-        yaml,
-        diff,
+        next_page: context.next_page_url(&history),
+        versions: Versions::new(&selected, against.as_deref(), history, State::as_str)?,
         policies: PolicyRow::list(&selected.definition.effective_policies()),
-        budgets,
-        history,
-        next_page,
+        budgets: BudgetUsage::load_all(viewer, &owner).await?,
+        may_list_executions: links::may_list_executions(viewer),
         may_set_state: selected.number == latest.number
             && !latest.is_deleted()
             && viewer.is_allowed(&Action::access(Operation::Update, name, None)),
@@ -156,6 +122,12 @@ pub async fn set_state(context: Arc<RequestContext>) -> Result<Response> {
         }
     };
     let name = context.fields.text("name");
+    if state == State::Active {
+        let latest = find_version(&context.viewer, name, None).await?;
+        if latest.state != state {
+            context.require_shown_version(&latest)?;
+        }
+    }
     let author = context.engine.author(&context.caller).await?;
     let action = author.set_state::<Action>(name, state).await?;
     Ok(response::redirect(urls::action(action.name())))
@@ -172,11 +144,4 @@ async fn find_version(
         Some(number) => Error::new(Code::NotFound, format!("{name} has no version {number}")),
         None => Action::not_found(name),
     })
-}
-
-/// Writes a version's definition as YAML. Its state is in a comment, so that a diff shows it too.
-fn as_yaml(version: &Version<Action>) -> Result<String> {
-    let definition =
-        serde_saphyr::to_string(&serde_json::json!(version.definition)).map_err(Error::internal)?;
-    Ok(format!("# {}\n{definition}", version.state))
 }

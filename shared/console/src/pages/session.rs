@@ -1,4 +1,4 @@
-//! The page for an MCP session. It lists each request, with the reason that the agent gave beside
+//! The page for an MCP session, or for the session of one of Remit's own agents. It lists each request, with the reason that the agent gave beside
 //! the steps that the record shows.
 
 use std::sync::Arc;
@@ -11,9 +11,11 @@ use remit_base::{Error, Result, limits};
 use remit_engine::{SortOrder, Viewer};
 use remit_journal::{Direction, Execution, Filter, Outcome, Step, StepStatus};
 use remit_repository::PageRequest;
+use uuid::Uuid;
 
+use crate::view::payment::describe_details;
 use crate::view::person::Person;
-use crate::view::{text, urls, values};
+use crate::view::{urls, values};
 use crate::web::context::RequestContext;
 
 const REQUESTS_PER_PAGE: usize = 40;
@@ -23,6 +25,8 @@ const MAX_STEPS_PER_REQUEST: usize = 12;
 #[template(path = "session.html")]
 struct SessionPage<'a> {
     id: &'a str,
+    /// Whether the id is an MCP client's label, and not that of an agent's session.
+    is_label: bool,
     requests: Vec<RequestSummary>,
     next_page: Option<String>,
 }
@@ -33,6 +37,8 @@ struct RequestSummary {
     intent: Option<String>,
     /// Whether the request only set up the connection or listed what the server offers.
     is_routine: bool,
+    /// Whether all that it asked for had been done before.
+    only_repeats: bool,
     error: Option<Error>,
     steps: Vec<StepSummary>,
     /// Whether some steps are left out, for lack of space or because the user may not read them.
@@ -60,9 +66,15 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         ..Filter::default()
     };
     let request = context.page_request(REQUESTS_PER_PAGE)?;
-    let page = viewer
-        .executions(&filter, SortOrder::OldestFirst, &request)
-        .await?;
+    let agent_session = agent_session(viewer, id).await?;
+    let page = match agent_session {
+        Some(session) => viewer.turn_executions(session, &request).await?,
+        None => {
+            viewer
+                .executions(&filter, SortOrder::OldestFirst, &request)
+                .await?
+        }
+    };
     let next_page = context.next_page_url(&page);
     let summaries = page
         .nodes
@@ -70,10 +82,17 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         .map(|(_, execution)| summarize_request(viewer, execution));
     let body = SessionPage {
         id,
+        is_label: agent_session.is_none(),
         requests: try_join_all(summaries).await?,
         next_page,
     };
     Ok(context.render("Session", &body).await)
+}
+
+/// Returns the id as that of an agent's session, if there is one whose first turn the user may read.
+async fn agent_session(viewer: &Viewer, id: &str) -> Result<Option<Uuid>> {
+    let Ok(id) = id.parse() else { return Ok(None) };
+    Ok(viewer.has_readable_turn(id).await?.then_some(id))
 }
 
 async fn summarize_request(viewer: &Viewer, execution: Execution) -> Result<RequestSummary> {
@@ -105,7 +124,13 @@ async fn summarize_request(viewer: &Viewer, execution: Execution) -> Result<Requ
     let names_nothing = execution
         .mcp_request()
         .is_some_and(|request| request.name.is_none());
+    let all_steps = || readable.iter().flat_map(Execution::steps);
+    let may_have_written =
+        |step: &Step| (step.is_write() || step.started().is_some()) && !step.is_repeat();
     Ok(RequestSummary {
+        only_repeats: !is_partial
+            && all_steps().any(Step::is_repeat)
+            && !all_steps().any(may_have_written),
         requester: Person::from_credential(&execution.header().credential),
         intent: execution.header().intent().cloned(),
         is_routine: names_nothing && error.is_none() && readable.len() == 1,
@@ -162,11 +187,17 @@ impl CandidateStep<'_> {
                 status: started.map_or("HANDED_OVER", |started| started.status().as_str()),
             });
         }
+        let step = self.step;
+        let (description, _) =
+            describe_details(&step.operation, &step.resource, step.payment.as_deref());
+        // A payment can fail or be voided long after its step has succeeded.
+        let payment = viewer.payment_of_step(self.execution, self.index).await?;
+        let payment = payment.filter(|_| self.status == StepStatus::Succeeded);
         Ok(StepSummary {
             url: urls::step(self.execution, self.index),
-            description: text::describe_step(&self.step.operation, &self.step.resource),
-            amount: values::step_amount(viewer, self.execution, self.step).await?,
-            status: self.status.as_str(),
+            description,
+            amount: values::step_amount(viewer, self.execution, step).await?,
+            status: payment.map_or(self.status.as_str(), |payment| payment.status.as_str()),
         })
     }
 }

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use remit_base::{Result, Time};
 use remit_definitions::action::Mode;
 use remit_engine::Viewer;
-use remit_journal::{Direction, Execution, ExecutionId, Relative, StepStatus};
+use remit_journal::{Direction, Execution, ExecutionId, Relative};
 use remit_repository::{Page, PageRequest};
 
 use crate::view::text;
@@ -178,14 +178,12 @@ impl TimeAxis {
             let ended = invocation.end.map_or(self.now, |(at, _)| at);
             invocations.push(self.bar(invocation.started, ended));
         }
-        let has_denial = execution
-            .steps()
-            .any(|step| execution.step_status(step) == StepStatus::Denied);
+
         Timeline {
             duration: text::duration(end - start),
             overall: self.bar(start, end),
             invocations,
-            has_denial,
+            has_denial: execution.has_denial(),
             execution,
         }
     }

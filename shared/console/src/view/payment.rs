@@ -7,12 +7,13 @@ use remit_authority::Operation;
 use remit_base::Result;
 use remit_engine::{SortOrder, Viewer};
 use remit_journal::Approval;
-use remit_payments::{Payment, PaymentFilter, PaymentStatus};
+use remit_payments::{Payment, PaymentDetails, PaymentFilter, PaymentStatus};
 use remit_repository::PageRequest;
 
 use crate::view::person::Person;
 use crate::view::text;
 
+const REFERENCES_SHOWN: usize = 3;
 const REFERENCES_SEARCHED: usize = 5;
 const RELATED_PER_REFERENCE: usize = 10;
 
@@ -34,6 +35,13 @@ pub struct PaymentView {
 }
 
 impl PaymentView {
+    /// Returns the first few references that the description does not name already.
+    pub fn further_references(&self) -> impl Iterator<Item = &String> {
+        let references = self.payment.details.references.iter();
+        let is_new = |reference: &&String| !self.description.contains(*reference);
+        references.filter(is_new).take(REFERENCES_SHOWN)
+    }
+
     /// Returns a sentence on what the payment's status means for the money.
     pub fn meaning(&self) -> &'static str {
         match self.payment.status {
@@ -52,26 +60,35 @@ impl PaymentView {
 
 impl From<Payment> for PaymentView {
     fn from(payment: Payment) -> Self {
-        let details = &payment.details;
-        let description = match &details.summary {
-            Some(summary) => summary.clone(),
-            None => text::describe_step(&Operation::Insert, &payment.resource),
-        };
+        let (description, mut amount) = describe_details(
+            &Operation::Insert,
+            &payment.resource,
+            Some(&payment.details),
+        );
+        if amount.is_empty() {
+            "No known amount".clone_into(&mut amount);
+        }
         Self {
             description,
-            amount: describe_amount(details.amount.as_deref(), details.currency.as_deref()),
+            amount,
             requester: Person::payer_of(&payment),
             payment,
         }
     }
 }
 
-/// Formats the amount of a payment or of a total, which may be unknown.
-pub fn describe_amount(amount: Option<&str>, currency: Option<&str>) -> String {
-    match amount {
-        Some(_) => text::money(amount, currency),
-        None => "No known amount".to_owned(),
-    }
+/// Returns what a step is for, and its formatted amount or the empty string.
+pub fn describe_details(
+    operation: &Operation,
+    resource: &str,
+    details: Option<&PaymentDetails>,
+) -> (String, String) {
+    let summary = details.and_then(|details| details.summary.clone());
+    let money = |it: &PaymentDetails| text::money(it.amount.as_deref(), it.currency.as_deref());
+    (
+        summary.unwrap_or_else(|| text::describe_step(operation, resource)),
+        details.map(money).unwrap_or_default(),
+    )
 }
 
 /// Returns the latest other payments that share a reference with the step under review, newest

@@ -1,8 +1,8 @@
 //! Formats statuses, steps, durations and amounts as English text.
 
-use chrono::TimeDelta;
+use chrono::{NaiveTime, TimeDelta};
 use remit_authority::{LayerVerdict, Operation, Verdict, resource};
-use remit_base::{json, text};
+use remit_base::{Time, json, text};
 use remit_journal::{Execution, Step};
 use thousands::Separable;
 
@@ -38,7 +38,7 @@ pub fn capitalize(message: &str) -> String {
 pub fn status_class(status: &str) -> &'static str {
     match status {
         "SUCCEEDED" | "APPROVED" | "APPLIED" | "ALLOWED" | "LISTED" | "ALLOW" | "ACTIVE"
-        | "STARTED" | "SETTLED" => "good",
+        | "SETTLED" => "good",
         "FAILED" | "DENIED" | "REJECTED" | "NO_ALLOW" | "CLOSED" | "DENY" | "NOT_APPLIED"
         | "DISABLED" | "DECLINED" => "bad",
         "PENDING"
@@ -142,4 +142,31 @@ pub fn money(amount: Option<&str>, currency: Option<&str>) -> String {
     let places = usual_places.max(decimal.scale() as usize);
     let digits = format!("{decimal:.places$}");
     format!("{} {currency}", digits.separate_with_commas())
+}
+
+/// Formats a count with thousands separators, and the noun in its singular or its plural.
+pub fn counted(count: impl ToString, singular: &str, plural: &str) -> String {
+    let count = count.to_string();
+    let noun = if count == "1" { singular } else { plural };
+    format!("{} {noun}", count.separate_with_commas())
+}
+
+/// Formats how long something has waited or has left, roughly. It rounds down.
+pub fn rough_duration(span: TimeDelta) -> String {
+    match span.num_minutes() {
+        ..1 => "under a minute".to_owned(),
+        minutes @ 1..120 => format!("{minutes} min"),
+        120..2880 => format!("{} h", span.num_hours()),
+        _ => format!("{} days", span.num_days()),
+    }
+}
+
+/// Returns the midnight, in UTC, at which a time's day began.
+pub fn start_of_day(at: Time) -> Time {
+    at.date_naive().and_time(NaiveTime::MIN).and_utc()
+}
+
+/// Formats a number in whole units, with thousands separators.
+pub fn whole_number(number: f64) -> String {
+    format!("{number:.0}").separate_with_commas()
 }

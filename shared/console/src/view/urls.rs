@@ -1,7 +1,9 @@
 //! The URLs by which one page links or redirects to another.
 
+use remit_base::Time;
 use remit_journal::{Execution, ExecutionId, FrameEvent};
 use remit_payments::PaymentId;
+use uuid::Uuid;
 
 /// The number of events on each page of an execution. A link to a step has to name its page.
 pub const EVENTS_PER_PAGE: usize = 100;
@@ -54,4 +56,29 @@ pub fn step(execution: &Execution, index: usize) -> String {
     let id = execution.id();
     let number = index + 1;
     format!("/console/executions/{id}{query}#step-{number}")
+}
+
+/// Returns the URL of the page of an approval or an unknown outcome.
+pub fn review(id: Uuid) -> String {
+    format!("/console/inbox/{id}")
+}
+
+/// Returns the URL of a proposal's page.
+pub fn proposal(id: Uuid) -> String {
+    format!("/console/inbox/proposals/{id}")
+}
+
+/// Returns a URL with a query. A field that has no value is left out.
+pub fn with_query(path: &str, fields: &[(&str, &str)]) -> String {
+    let present = fields.iter().filter(|(_, value)| !value.is_empty());
+    let mut query = form_urlencoded::Serializer::new(String::new());
+    match query.extend_pairs(present).finish() {
+        query if query.is_empty() => path.to_owned(),
+        query => format!("{path}?{query}"),
+    }
+}
+
+/// Writes a time as a query's field holds it.
+pub fn time(at: Time) -> String {
+    at.format("%Y-%m-%dT%H:%M:%S").to_string()
 }

@@ -42,17 +42,24 @@ impl<'a> ValueLoader<'a> {
 
     /// Returns the value if it still fits, and otherwise a link. See [`urls::value`] for `name`.
     pub async fn load(&mut self, payload: &Payload, name: &str) -> Result<ValueView> {
-        let limit = self.remaining_bytes.min(BYTES_PER_VALUE);
-        // The first check saves loading a large value. Indenting makes it larger, hence the second.
-        if payload.bytes() <= limit {
-            let value = self.viewer.payload(self.execution, payload).await?;
-            let json = format!("{value:#}");
-            if json.len() <= limit {
-                self.remaining_bytes -= json.len();
-                return Ok(ValueView::Inline(json));
-            }
+        // This check saves loading a large value. Indenting makes it larger, so `inline` checks again.
+        if payload.bytes() <= self.limit()
+            && let Some(json) = self.inline(&self.viewer.payload(self.execution, payload).await?)
+        {
+            return Ok(ValueView::Inline(json));
         }
         Ok(ValueView::Link(urls::value(self.execution, name)))
+    }
+
+    /// Returns a value as indented JSON, if it still fits.
+    pub fn inline(&mut self, value: &Value) -> Option<String> {
+        let json = Some(format!("{value:#}")).filter(|json| json.len() <= self.limit())?;
+        self.remaining_bytes -= json.len();
+        Some(json)
+    }
+
+    fn limit(&self) -> usize {
+        self.remaining_bytes.min(BYTES_PER_VALUE)
     }
 }
 

@@ -5,22 +5,19 @@ use axum::http::header::REFRESH;
 use axum::http::request::Parts;
 use axum::response::Response;
 use remit_authority::Operation;
-use remit_base::{Code, Error, Result};
-use remit_engine::{Caller, Engine, Viewer};
+use remit_base::{Code, Error, Result, Time};
+use remit_engine::{Caller, Engine, PausesInForce, Viewer};
 use remit_http::{BaseUrl, Deadline};
 use remit_identity::{Pass, TokenSeed};
 use remit_journal::{Execution, Status};
-use remit_pause::Pauses;
-use remit_repository::{Page, PageRequest};
+use remit_repository::{Page, PageRequest, Version};
 
+use crate::view::pause::PauseView;
 use crate::view::person::Person;
 use crate::web::cookies::Cookies;
-use crate::web::fields::Fields;
+use crate::web::fields::{CURSOR_FIELD, Fields};
 use crate::web::navigation;
 use crate::web::response::{self, ErrorPage, Frame};
-
-/// The query field that holds a list's cursor.
-pub const CURSOR_FIELD: &str = "after";
 
 /// The user whom a request's cookie identifies.
 pub struct SignedIn {
@@ -121,25 +118,30 @@ impl RequestContext {
         Some(format!("?{query}"))
     }
 
-    /// Returns the URL of the first section that the navigation bar offers this user.
-    pub fn home_url(&self) -> String {
-        format!("/console/{}", navigation::first_section(&self.viewer))
-    }
-
     /// Renders `body` inside the layout, with the user's name, their navigation bar and any pauses.
     pub async fn render(&self, title: &str, body: &impl Template) -> Response {
-        let (links, pauses) = futures::join!(
-            navigation::links(&self.viewer, &self.path),
-            self.viewer.find::<Pauses>(Pauses::NAME, None)
+        let viewer = &self.viewer;
+        let (links, in_force) = futures::join!(
+            navigation::links(viewer, &self.path),
+            viewer.pauses_in_force()
         );
-        let are_pauses_unknown = matches!(&pauses, Err(error) if error.code != Code::AccessDenied);
-        let pauses = pauses.ok().flatten();
-        let frame = Frame {
+        let mut frame = Frame {
             user: Some(Person::from_credential(&self.caller.credential)),
             links,
-            are_pauses_unknown,
-            pauses: pauses.map_or_else(Vec::new, |latest| latest.definition.active.clone()),
+            ..Frame::default()
         };
+        match in_force {
+            Ok(PausesInForce::Readable(pauses)) => {
+                frame
+                    .pauses
+                    .extend(pauses.iter().map(|pause| PauseView::new(viewer, pause)));
+            }
+            Ok(PausesInForce::AllWrites) => frame.pause_notice = Some("All writes are paused."),
+            Ok(PausesInForce::SomeConnections) => {
+                frame.pause_notice = Some("Writes to at least one connection are paused.")
+            }
+            Err(_) => frame.pause_notice = Some("Remit could not read whether writes are paused."),
+        }
         response::render(title, body, frame)
     }
 
@@ -156,8 +158,23 @@ impl RequestContext {
             return;
         }
         let (changed_at, _) = execution.written();
-        let idle_seconds = (self.viewer.now() - *changed_at).num_seconds();
+        self.refresh_since(*changed_at, response);
+    }
+
+    /// Makes the browser reload a page about work that last changed at this time.
+    pub fn refresh_since(&self, changed_at: Time, response: &mut Response) {
+        let idle_seconds = (self.viewer.now() - changed_at).num_seconds();
         let delay_seconds = (idle_seconds / 2).clamp(1, 60);
         response.headers_mut().insert(REFRESH, delay_seconds.into());
+    }
+
+    /// Refuses a form that was shown for an earlier version of a definition than the latest. A page
+    /// that was left open must not undo what someone has done since.
+    pub fn require_shown_version<T>(&self, latest: &Version<T>) -> Result<()> {
+        if self.fields.parse_required::<u64>("version")? == latest.number {
+            return Ok(());
+        }
+        let message = "it has been changed since this page was shown, so nothing was done";
+        Err(Error::new(Code::VersionConflict, message).hint("Open it again, and decide afresh."))
     }
 }

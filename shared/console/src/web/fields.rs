@@ -10,6 +10,9 @@ use chrono::NaiveDateTime;
 use remit_base::{Error, Result, Time, limits, text};
 use remit_identity::redact;
 
+/// The query field that holds a list's cursor.
+pub const CURSOR_FIELD: &str = "after";
+
 /// The fields of a query string or a form. A field that was left blank counts as absent.
 pub struct Fields {
     values: BTreeMap<String, String>,
@@ -32,6 +35,11 @@ impl Fields {
             .await
             .map_err(|_| limits::too_large("the form", limits::PAYLOAD_BYTES))?;
         Ok(Self::decode(&form, FieldSource::Form))
+    }
+
+    /// Reads a query string that one page has passed on to another.
+    pub fn from_query(query: &str) -> Self {
+        Self::decode(query.as_bytes(), FieldSource::Query)
     }
 
     fn decode(encoded: &[u8], source: FieldSource) -> Self {
@@ -125,10 +133,26 @@ impl Fields {
 
     /// Encodes the fields as a query string, with the field `name` set to `value`.
     pub fn to_query_with(&self, name: &str, value: &str) -> String {
-        let others = self.values.iter().filter(|(other, _)| *other != name);
+        self.encode_with(name, value, |_| true)
+    }
+
+    /// Does what [`Self::to_query_with`] does, for the start of a list. An empty `value` leaves the
+    /// field out.
+    pub fn to_first_page_with(&self, name: &str, value: &str) -> String {
+        self.encode_with(name, value, |other| other != CURSOR_FIELD)
+    }
+
+    /// Encodes the fields as a query string for the start of the same list.
+    pub fn to_first_page(&self) -> String {
+        self.to_query_with(CURSOR_FIELD, "")
+    }
+
+    fn encode_with(&self, name: &str, value: &str, keeps: impl Fn(&str) -> bool) -> String {
+        let others = self.values.iter();
+        let others = others.filter(|(other, _)| *other != name && keeps(other));
         form_urlencoded::Serializer::new(String::new())
             .extend_pairs(others)
-            .append_pair(name, value)
+            .extend_pairs([(name, value)].into_iter().filter(|_| !value.is_empty()))
             .finish()
     }
 }

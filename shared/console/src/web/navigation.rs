@@ -3,85 +3,104 @@
 use remit_authority::{Operation, resource};
 use remit_engine::Viewer;
 
-use crate::view::inbox::{Inbox, InboxCursors, InboxFilter};
+use crate::view::inbox::Waiting;
 
-const EXECUTIONS: &str = "executions";
-const INBOX: &str = "inbox";
+const INBOX: &str = "/console/inbox";
+/// Every page counts what waits, so it stops at this many. The inbox itself counts on.
+const MOST_COUNTED: usize = 500;
 
 struct Section {
-    /// The path segment that follows `/console/`.
-    path: &'static str,
+    url: &'static str,
     label: &'static str,
-    /// The section is offered to a user who may read or create some of any of these resources. If
-    /// there are none, it is offered to everyone.
-    resources: &'static [&'static str],
+    /// The other segments after `/console/` that belong to the section.
+    also: &'static [&'static str],
+    is_offered_to: fn(&Viewer) -> bool,
 }
 
 const SECTIONS: &[Section] = &[
     Section {
-        path: EXECUTIONS,
-        label: "Executions",
-        resources: &[resource::EXECUTION],
+        url: "/console",
+        label: "Overview",
+        also: &["pause", "resume"],
+        is_offered_to: |_| true,
     },
     Section {
-        path: "payments",
-        label: "Payments",
-        resources: &[resource::EXECUTION],
-    },
-    Section {
-        path: INBOX,
+        url: INBOX,
         label: "Inbox",
-        resources: &[resource::APPROVAL, resource::PROPOSAL],
+        also: &[],
+        is_offered_to: |viewer| may_read(viewer, &[resource::APPROVAL, resource::PROPOSAL]),
     },
     Section {
-        path: "actions",
-        label: "Actions",
-        resources: &[],
+        url: "/console/payments",
+        label: "Payments",
+        also: &[],
+        is_offered_to: |viewer| may_read(viewer, &[resource::EXECUTION]),
     },
     Section {
-        path: "clients",
-        label: "Clients",
-        resources: &[resource::CLIENT],
+        url: "/console/executions",
+        label: "Executions",
+        also: &["session"],
+        is_offered_to: |viewer| may_read(viewer, &[resource::EXECUTION]),
     },
     Section {
-        path: "budgets",
+        url: "/console/budgets",
         label: "Budgets",
-        resources: &[],
+        also: &["budget"],
+        is_offered_to: |viewer| {
+            viewer.may_read_some_action()
+                || may_read(viewer, &[resource::CONNECTION, resource::CLIENT])
+        },
     },
     Section {
-        path: "tokens",
+        url: "/console/actions",
+        label: "Actions",
+        also: &[],
+        is_offered_to: Viewer::may_read_some_action,
+    },
+    Section {
+        url: "/console/clients",
+        label: "Clients",
+        also: &["client"],
+        is_offered_to: |viewer| may_read(viewer, &[resource::CLIENT]),
+    },
+    Section {
+        url: "/console/tokens",
         label: "Tokens",
-        resources: &[resource::TOKEN],
+        also: &[],
+        is_offered_to: |viewer| {
+            may_read(viewer, &[resource::TOKEN])
+                || viewer
+                    .require_any(Operation::Insert, resource::TOKEN)
+                    .is_ok()
+        },
     },
 ];
 
-impl Section {
-    fn is_offered_to(&self, viewer: &Viewer) -> bool {
-        let may_use = |resource| {
-            viewer.require_any(Operation::Select, resource).is_ok()
-                || viewer.require_any(Operation::Insert, resource).is_ok()
-        };
-        self.resources.is_empty() || self.resources.iter().copied().any(may_use)
-    }
+/// Whether the viewer may read some of any of these resources.
+fn may_read(viewer: &Viewer, resources: &[&str]) -> bool {
+    let is_readable = |resource: &&str| viewer.require_any(Operation::Select, resource).is_ok();
+    resources.iter().any(is_readable)
+}
 
+impl Section {
     fn contains(&self, request_path: &str) -> bool {
-        match request_path.split('/').nth(2) {
-            None | Some("") => false,
-            Some("session") => self.path == EXECUTIONS,
-            // A prefix matches, so that `/console/client` belongs to `clients`.
-            Some(segment) => self.path.starts_with(segment),
-        }
+        let segment = segment_of(request_path);
+        segment == segment_of(self.url) || self.also.contains(&segment)
     }
+}
+
+/// Returns the segment of a path that follows `/console/`.
+fn segment_of(path: &str) -> &str {
+    path.split('/').nth(2).unwrap_or_default()
 }
 
 /// One link in the navigation bar.
 pub struct NavLink {
-    /// The path segment that follows `/console/`.
-    pub path: &'static str,
+    pub url: &'static str,
     pub label: &'static str,
     /// Whether the page being shown belongs to this link's section.
     pub is_current: bool,
-    /// The number of items that wait there, such as `3` or `50+`. It is empty if there are none.
+    /// The number of items that wait there, such as `3` or `500+`. It is empty if there are none.
     pub count: String,
 }
 
@@ -89,15 +108,15 @@ pub struct NavLink {
 pub async fn links(viewer: &Viewer, request_path: &str) -> Vec<NavLink> {
     let mut links = Vec::new();
     for section in SECTIONS {
-        if !section.is_offered_to(viewer) {
+        if !(section.is_offered_to)(viewer) {
             continue;
         }
-        let count = match section.path {
+        let count = match section.url {
             INBOX => pending_count(viewer).await,
             _ => String::new(),
         };
         links.push(NavLink {
-            path: section.path,
+            url: section.url,
             label: section.label,
             is_current: section.contains(request_path),
             count,
@@ -106,25 +125,14 @@ pub async fn links(viewer: &Viewer, request_path: &str) -> Vec<NavLink> {
     links
 }
 
-/// Returns the path segment of the first section that is offered to this viewer.
-pub fn first_section(viewer: &Viewer) -> &'static str {
-    SECTIONS
-        .iter()
-        .find(|section| section.is_offered_to(viewer))
-        .map_or(EXECUTIONS, |section| section.path)
-}
-
 /// Counts the inbox's pending items. A failure leaves the count out, so that the page still loads.
 async fn pending_count(viewer: &Viewer) -> String {
-    let Ok(inbox) = Inbox::load(viewer, InboxFilter::Pending, InboxCursors::default()).await else {
+    let Ok(waiting) = Waiting::load_up_to(viewer, MOST_COUNTED).await else {
         return String::new();
     };
-    let count = inbox.approvals.nodes.len() + inbox.proposals.nodes.len();
-    if count == 0 {
-        String::new()
-    } else if inbox.approvals.has_next || inbox.proposals.has_next {
-        format!("{count}+")
-    } else {
-        count.to_string()
+    match waiting.approvals.len() + waiting.proposals.len() {
+        0 => String::new(),
+        count if waiting.is_partial => format!("{count}+"),
+        count => count.to_string(),
     }
 }

@@ -2,13 +2,13 @@
 
 use askama::Template;
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use remit_base::{Code, Error};
-use remit_pause::Pause;
 use serde_json::Value;
 
 use crate::view::escape;
+use crate::view::pause::PauseView;
 use crate::view::person::Person;
 use crate::web::navigation::NavLink;
 
@@ -27,9 +27,9 @@ pub struct Frame {
     pub user: Option<Person>,
     pub links: Vec<NavLink>,
     /// The pauses in force, each of which gets a banner.
-    pub pauses: Vec<Pause>,
-    /// Whether the pauses could not be read, although the user may read them.
-    pub are_pauses_unknown: bool,
+    pub pauses: Vec<PauseView>,
+    /// What is said in their place, if the user may not read them or they could not be read.
+    pub pause_notice: Option<&'static str>,
 }
 
 /// The body of the page that explains an error.
@@ -94,4 +94,16 @@ pub fn json(value: &Value) -> Response {
 /// Returns a response that is plain text.
 pub fn text(text: String) -> Response {
     ([(CONTENT_TYPE, "text/plain; charset=utf-8")], text).into_response()
+}
+
+/// Returns a response that the browser saves as a CSV file with this name.
+pub fn csv_file(name: &str, content: Vec<u8>) -> Response {
+    let headers = [
+        (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (
+            CONTENT_DISPOSITION,
+            format!("attachment; filename=\"{name}\""),
+        ),
+    ];
+    (headers, content).into_response()
 }

@@ -13,8 +13,10 @@ use crate::web::response;
 const WRITTEN_FIELDS: [(&str, &str); 3] = [
     ("note", "Your note"),
     ("correction", "Your correction"),
-    ("result", "The answer to give the tool"),
+    ("reason", "Your reason"),
 ];
+/// What the names of the fields of an unknown outcome's result begin with.
+const RESULT_FIELDS: &str = "value-";
 
 /// The page that holds a form while its sender signs in again.
 #[derive(Template)]
@@ -42,7 +44,10 @@ pub fn respond(request: &Parts, fields: &Fields) -> Response {
     if request.method.is_safe() {
         return response::redirect(sign_in_url);
     }
-    if !WRITTEN_FIELDS.iter().any(|(name, _)| fields.contains(name)) {
+    let has_result = fields
+        .iter()
+        .any(|(name, _)| name.starts_with(RESULT_FIELDS));
+    if !has_result && !WRITTEN_FIELDS.iter().any(|(name, _)| fields.contains(name)) {
         return response::redirect(format!("{sign_in_url}&unsent=1"));
     }
     let body = UnsentFormPage {

@@ -7,7 +7,7 @@ use remit_base::{Error, Result};
 use remit_engine::{EarlierWrites, Progress};
 use remit_journal::{ExecutionId, Status};
 
-use crate::view::urls;
+use crate::view::{links, urls};
 use crate::web::context::RequestContext;
 use crate::web::response;
 
@@ -46,6 +46,9 @@ pub async fn run_command(context: Arc<RequestContext>) -> Result<Response> {
     {
         return Err(error);
     }
-    let resulting = answer.execution_id.unwrap_or(id);
-    Ok(response::redirect(urls::execution(resulting)))
+    // A schedule's rerun is its action's own work, which the user may not be allowed to read.
+    let resulting = links::execution(&context.viewer, answer.execution_id).await?;
+    Ok(response::redirect(
+        resulting.unwrap_or_else(|| urls::execution(id)),
+    ))
 }

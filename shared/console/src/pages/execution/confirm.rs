@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use crate::pages::execution::controls::Controls;
 use crate::pages::execution::detail::find_execution;
+use crate::pages::execution::rerun_plan::RerunPlanView;
 use crate::view::text;
 use crate::web::context::RequestContext;
 
@@ -22,6 +23,8 @@ struct ConfirmationPage<'a> {
     /// The command, unless it cannot be given now.
     command: Option<Command>,
     reruns: Vec<Execution>,
+    /// What a rerun would do, or why it would be refused, once a preview has found that out.
+    plan: Option<Result<RerunPlanView>>,
 }
 
 enum Command {
@@ -33,8 +36,23 @@ enum Command {
 
 /// Asks whether to give the command that the query's `do` names.
 pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
+    render(&context, &find_execution(&context).await?, None).await
+}
+
+/// Previews a rerun, and asks whether to start it. This takes a form, since the preview reads from
+/// outside systems and may ask a model, which no link from another site must be able to cause.
+pub async fn confirm_rerun(context: Arc<RequestContext>) -> Result<Response> {
     let execution = &find_execution(&context).await?;
-    let controls = Controls::new(&context.viewer, execution);
+    let plan = RerunPlanView::preview(&context, execution.id()).await;
+    render(&context, execution, Some(plan)).await
+}
+
+async fn render(
+    context: &RequestContext,
+    execution: &Execution,
+    plan: Option<Result<RerunPlanView>>,
+) -> Result<Response> {
+    let controls = Controls::load(&context.viewer, execution).await?;
     let verb = context.fields.text("do");
     let mut reruns = Vec::new();
     let command = match verb {
@@ -42,7 +60,7 @@ pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
         "replay" => controls.may_replay.then_some(Command::Replay),
         "rerun" => {
             reruns = context.viewer.reruns(execution).await?;
-            // The key is in the address, so that going back to this page does not make a new one.
+            // The key comes with the request, so that going back to this page does not make a new one.
             let key = context.fields.parse_optional("key")?;
             let new_key = controls.rerun_key;
             new_key.map(|new_key| Command::Rerun(key.unwrap_or(new_key)))
@@ -58,6 +76,7 @@ pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
         ),
         command,
         reruns,
+        plan,
     };
     Ok(context.render(&body.title, &body).await)
 }

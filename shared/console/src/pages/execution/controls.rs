@@ -1,16 +1,14 @@
 //! The commands that an execution's pages offer.
 
 use remit_authority::Operation;
-use remit_definitions::action;
+use remit_base::Result;
 use remit_engine::Viewer;
-use remit_journal::{Execution, Step};
+use remit_journal::Execution;
 use uuid::Uuid;
 
 /// What the page offers the user to do. An earlier version of an execution offers nothing.
 #[derive(Default)]
 pub struct Controls {
-    /// The id of the review that the execution is waiting for.
-    pub pending_review: Option<Uuid>,
     pub may_cancel: bool,
     pub may_replay: bool,
     /// The idempotency key for a rerun, if the user may start one. It makes a form that is
@@ -20,27 +18,30 @@ pub struct Controls {
 
 impl Controls {
     /// Returns what this viewer can do with the execution now.
-    pub fn new(viewer: &Viewer, execution: &Execution) -> Self {
+    pub async fn load(viewer: &Viewer, execution: &Execution) -> Result<Self> {
         if execution.version() != execution.latest_version() {
-            return Self::default();
+            return Ok(Self::default());
         }
-        let could_invoke = |name: &str| viewer.could_allow(&action::invocation(name, None));
         let is_root = execution.id() == execution.id().root();
         let may_cancel = is_root
             && !execution.status().is_final()
             && viewer.is_allowed(&execution.access(Operation::Update));
-        let may_replay = execution.check_replayable().is_ok()
-            && execution
-                .call_path()
-                .first()
-                .is_some_and(|outermost| could_invoke(&outermost.action));
+        // A replay and a rerun are the user's own work, and each leads to the page of that work.
+        let action = &execution.frame_start().action;
+        let may_follow = viewer.may_read_own_run_of(action);
+        let outermost = execution.call_path().into_iter().next();
+        let may_replay = may_follow
+            && execution.check_replayable().is_ok()
+            && match outermost {
+                Some(outermost) => viewer.could_run(&outermost.action).await?,
+                None => false,
+            };
         let may_rerun =
-            execution.check_rerunnable().is_ok() && could_invoke(&execution.frame_start().action);
-        Self {
-            pending_review: execution.open_step().and_then(Step::pending_review),
+            may_follow && execution.check_rerunnable().is_ok() && viewer.could_run(action).await?;
+        Ok(Self {
             may_cancel,
             may_replay,
             rerun_key: may_rerun.then(Uuid::now_v7),
-        }
+        })
     }
 }

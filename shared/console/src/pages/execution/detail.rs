@@ -6,7 +6,8 @@ use askama::Template;
 use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result, limits};
-use remit_journal::{Execution, ExecutionId, Payload, StepStatus};
+use remit_engine::Viewer;
+use remit_journal::{Execution, ExecutionId, Payload, Step, StepStatus};
 use serde_json::json;
 
 use crate::pages::execution::cause::Cause;
@@ -15,12 +16,15 @@ use crate::pages::execution::controls::Controls;
 use crate::pages::execution::events::{self, EventView};
 use crate::view::intent::readable_intent;
 use crate::view::lineage::LineageChart;
+use crate::view::outcome::OutcomeSummary;
+use crate::view::payment::PaymentView;
 use crate::view::person::Person;
 use crate::view::values::{ValueLoader, ValueView};
-use crate::view::{escape, text, urls};
+use crate::view::{escape, links, text, urls};
 use crate::web::context::RequestContext;
 use crate::web::response;
 
+const PAYMENTS_SHOWN: usize = 10;
 const MAX_VERSIONS_LISTED: usize = 100;
 
 /// A value of this size fits a reply even if each of its bytes has to be escaped.
@@ -33,6 +37,12 @@ struct ExecutionPage<'a> {
     requester: Person,
     intent: Option<String>,
     cause: Cause,
+    links: ExecutionLinks,
+    /// What came of it, in brief.
+    summary: OutcomeSummary,
+    /// Its first few payments, and the number of them all.
+    payments: Vec<PaymentView>,
+    payment_count: usize,
     input: ValueView,
     /// The output or the error, once the execution has ended.
     outcome: Option<Result<ValueView, &'a Error>>,
@@ -47,6 +57,31 @@ struct ExecutionPage<'a> {
     comparison: Option<Vec<ComparisonRow>>,
     controls: Controls,
     reruns: Vec<Execution>,
+}
+
+/// The pages that an execution's page leads to, as far as the user may open them.
+struct ExecutionLinks {
+    /// That of the execution which led to this one.
+    cause: Option<String>,
+    action: Option<String>,
+    /// That of the review which its call tree waits for.
+    pending_review: Option<String>,
+    /// That of its call tree's root, if it is not the root itself.
+    root: Option<String>,
+}
+
+impl ExecutionLinks {
+    async fn load(viewer: &Viewer, execution: &Execution, cause: &Cause) -> Result<Self> {
+        let pending_review = execution.open_step().and_then(Step::pending_review);
+        let root = viewer.open(execution.root()).ok();
+        let other_root = root.filter(|root| root.id() != execution.id());
+        Ok(Self {
+            cause: links::execution(viewer, cause.execution).await?,
+            action: links::action(viewer, &execution.frame_start().action),
+            pending_review: links::review(viewer, pending_review).await?,
+            root: other_root.map(|root| urls::execution(root.id())),
+        })
+    }
 }
 
 /// Shows an execution at the query's `version`, or at its latest.
@@ -67,13 +102,22 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
     let next_page = context.next_page_url(&page);
     let events = events::load(viewer, execution, &mut values, page).await?;
 
+    let consequences = viewer.consequences_of(execution).await?;
+    let summary = OutcomeSummary::load(viewer, &consequences).await?;
+    let payment_count = consequences.payments.len();
+    let payments = consequences.payments.into_iter().take(PAYMENTS_SHOWN);
+    let cause = Cause::of(execution);
     let credential = &execution.header().credential;
     let request_json = json!({"claims": credential.claims, "request": execution.mcp_request()});
     let body = ExecutionPage {
         execution,
         requester: Person::from_credential(credential),
         intent: readable_intent(viewer, execution),
-        cause: Cause::of(execution),
+        links: ExecutionLinks::load(viewer, execution, &cause).await?,
+        cause,
+        summary,
+        payments: payments.map(PaymentView::from).collect(),
+        payment_count,
         input,
         outcome,
         request_json: format!("{request_json:#}"),
@@ -82,7 +126,7 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         next_page,
         history: history(execution),
         comparison: comparison::load(viewer, execution).await?,
-        controls: Controls::new(viewer, execution),
+        controls: Controls::load(viewer, execution).await?,
         reruns: viewer.reruns(execution).await?,
     };
     let title = text::execution_title(execution);

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 use remit_base::{Error, Result, Time};
 use remit_engine::Viewer;
-use remit_journal::{Execution, ExecutionId, FrameEvent, Review, Step, StepStatus};
+use remit_journal::{Execution, FrameEvent, Review, Step, StepStatus};
 use remit_payments::Payment;
 use remit_repository::Page;
 
 use crate::view::conversation::{self, TextBlock};
+use crate::view::links;
 use crate::view::person::Person;
 use crate::view::values::{self, ValueLoader, ValueView};
 
@@ -39,12 +40,14 @@ pub struct StepCard<'a> {
     pub document: ValueView,
     /// The step's result or error, once it has one.
     pub result: Option<Result<ValueView, &'a Error>>,
+    /// The outside system's answer as JSON, if the step failed with one that fits the page.
+    pub answer: Option<String>,
     /// The readable form of the result, for a prompt or a model's reply.
     pub text_blocks: Option<Vec<TextBlock>>,
-    /// The execution that the step led to.
-    pub reached: Option<ExecutionId>,
-    /// The step's approval and reconciliation, each with whoever decided it.
-    pub reviews: Vec<(&'a Review, Option<Person>)>,
+    /// The page of the execution that the step led to, or that it repeats.
+    pub reached_url: Option<String>,
+    /// The step's approval and reconciliation, each with whoever decided it and with its page.
+    pub reviews: Vec<(&'a Review, Option<Person>, Option<String>)>,
 }
 
 /// Turns a page of an execution's events into the entries of the list.
@@ -114,6 +117,8 @@ async fn load_step<'a>(
         Some(Err(error)) => Some(Err(error)),
         None => None,
     };
+    let error = result.as_ref().and_then(|result| result.as_ref().err());
+    let answer = error.and_then(|error| values.inline(&error.upstream.as_ref()?.body));
     let text_blocks = match &result {
         Some(Ok(ValueView::Inline(json))) => serde_json::from_str(json)
             .ok()
@@ -126,8 +131,13 @@ async fn load_step<'a>(
             .by
             .as_ref()
             .map(|subject| Person::in_execution(execution, subject));
-        reviews.push((review, decider));
+        reviews.push((
+            review,
+            decider,
+            links::review(viewer, Some(review.id)).await?,
+        ));
     }
+    let reached = execution.step_target(step).or(step.repeated_execution());
     Ok(StepCard {
         number,
         step,
@@ -136,8 +146,9 @@ async fn load_step<'a>(
         payment,
         document,
         result,
+        answer,
         text_blocks,
-        reached: execution.step_target(step),
+        reached_url: links::execution(viewer, reached).await?,
         reviews,
     })
 }

@@ -7,7 +7,10 @@ mod confirm;
 mod controls;
 mod detail;
 mod events;
+mod rerun_plan;
+mod started;
 
 pub use commands::run_command;
-pub use confirm::confirm;
+pub use confirm::{confirm, confirm_rerun};
 pub use detail::{show, show_value};
+pub use started::list_started;

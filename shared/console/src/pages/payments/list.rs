@@ -1,105 +1,172 @@
 //! The list of payments, with its search box, its filters and its totals.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
-use remit_base::{Code, Result};
-use remit_engine::{Dimension, ReportRequest, SortOrder, Total, Viewer};
+use remit_base::{Error, Result, text};
+use remit_engine::{Dimension, Gathered, ReportRequest, SortOrder, Total, Viewer, unless_denied};
 use remit_payments::{Payment, PaymentFilter, PaymentId, PaymentStatus};
+use remit_repository::{Page, PageRequest};
 
-use super::search;
+use super::query::{Order, PaymentQuery, too_many};
+use crate::view::amounts::Amounts;
 use crate::view::payment::PaymentView;
-use crate::view::urls;
+use crate::view::{urls, who};
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
 use crate::web::response;
 
 const PAYMENTS_PER_PAGE: usize = 50;
-const FILTER_FIELDS: [&str; 5] = ["who", "status", "from", "to", "oldest"];
+const FILTER_FIELDS: [&str; 7] = ["who", "agent", "status", "system", "currency", "from", "to"];
 
 #[derive(Template)]
 #[template(path = "payments.html")]
 struct PaymentsPage<'a> {
     fields: &'a Fields,
     is_filtered: bool,
-    /// The reference that was found, if it is spelt otherwise than the search term.
-    respelt: Option<String>,
-    totals: Vec<Total>,
+    /// The names that the Who filter offers.
+    names: BTreeSet<String>,
+    /// What the matches add up to, or `None` if they are too many to add up.
+    totals: Option<Totals>,
     rows: Vec<PaymentView>,
     next_page: Option<String>,
+    /// Why the list is missing or is not whole.
+    shortfall: Option<Error>,
+}
+
+/// What some payments add up to in each system. Two systems can hold the same money.
+type Totals = BTreeMap<String, Amounts>;
+
+/// A page of payments, with the totals of all the pages.
+struct Listing {
+    page: Page<Payment>,
+    totals: Option<Totals>,
+    shortfall: Option<Error>,
 }
 
 /// Lists the payments that match the query. A search for a payment's id redirects to it.
 pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
     let viewer = &context.viewer;
     let fields = &context.fields;
-    let term = fields.untrimmed("q");
-    if let Some(payment) = payment_with_id(viewer, term).await? {
+    if let Some(payment) = payment_with_id(viewer, fields.text("q")).await? {
         return Ok(response::redirect(urls::payment(payment.id)));
     }
 
-    let filter = PaymentFilter {
-        status: fields.parse_optional("status")?,
-        subject: fields.optional("who"),
-        from: fields.parse_time("from")?,
-        to: fields.parse_time("to")?,
-        ..PaymentFilter::default()
-    };
-    let order = if fields.contains("oldest") {
-        SortOrder::OldestFirst
-    } else {
-        SortOrder::NewestFirst
-    };
+    let query = PaymentQuery::parse(viewer, fields).await?;
     let request = context.page_request(PAYMENTS_PER_PAGE)?;
-    let mut respelt = None;
-    let mut totals = Vec::new();
-    let page = if term.is_empty() {
-        totals = load_totals(viewer, &filter).await?;
-        viewer.payments(&filter, order, &request).await?
+    let listing = if query.follows_a_list() {
+        follow_list(viewer, &query, &request).await?
     } else {
-        let (found, page) = search::by_reference(viewer, term, &filter, order, &request).await?;
-        respelt = (found != term.trim()).then_some(found);
-        page
+        gather(viewer, &query, &request).await?
     };
-
-    let next_page = context.next_page_url(&page);
-    let payments = page.nodes.into_iter().map(|(_, payment)| payment);
+    let next_page = context.next_page_url(&listing.page);
+    let payments = listing.page.nodes.into_iter();
+    let rows = Vec::from_iter(payments.map(|(_, payment)| PaymentView::from(payment)));
     let body = PaymentsPage {
         fields,
         is_filtered: FILTER_FIELDS.iter().any(|name| fields.contains(name)),
-        respelt,
-        totals,
-        rows: payments.map(PaymentView::from).collect(),
+        names: who::offered(viewer, rows.iter().map(|row| &row.requester)).await,
+        totals: listing.totals,
+        rows,
         next_page,
+        shortfall: listing.shortfall,
     };
     Ok(context.render("Payments", &body).await)
 }
 
 /// Returns the payment whose id is the term, if the user may read it. A reference can be a UUID too.
 async fn payment_with_id(viewer: &Viewer, term: &str) -> Result<Option<Payment>> {
-    let Ok(id) = search::tidy(term).parse() else {
-        return Ok(None);
-    };
-    match viewer.payment(PaymentId(id)).await {
-        Err(error) if error.code == Code::AccessDenied => Ok(None),
-        found => found,
+    match text::tidy(term).parse() {
+        Ok(id) => unless_denied(viewer.payment(PaymentId(id)).await),
+        Err(_) => Ok(None),
     }
 }
 
-/// Returns what the filter's payments have moved, in each system and currency. A report cannot
-/// tell statuses apart, so a list of one status has no totals.
-async fn load_totals(viewer: &Viewer, filter: &PaymentFilter) -> Result<Vec<Total>> {
-    if filter.status.is_some() {
-        return Ok(Vec::new());
+async fn follow_list(
+    viewer: &Viewer,
+    query: &PaymentQuery,
+    request: &PageRequest,
+) -> Result<Listing> {
+    let filter = &query.filter;
+    let order = match query.order {
+        Order::Oldest => SortOrder::OldestFirst,
+        _ => SortOrder::NewestFirst,
+    };
+    // The stored totals cannot tell statuses apart, so the payments of one are added up one by one.
+    let adding_up = async {
+        match filter.status {
+            Some(_) => Ok(add_up(&viewer.gather_payments(filter).await?, filter)),
+            None => reported_totals(viewer, filter).await.map(Some),
+        }
+    };
+    let (page, totals) = futures::try_join!(viewer.payments(filter, order, request), adding_up)?;
+    Ok(Listing {
+        page,
+        totals,
+        shortfall: None,
+    })
+}
+
+async fn gather(viewer: &Viewer, query: &PaymentQuery, request: &PageRequest) -> Result<Listing> {
+    let mut found = query.gather(viewer).await?;
+    let totals = add_up(&found, &query.filter);
+    let mut shortfall = None;
+    if found.is_partial && query.order == Order::Newest {
+        shortfall = Some(too_many("show them all"));
+    } else if found.is_partial {
+        // The first of some payments would pass for the first of all.
+        shortfall = Some(too_many("sort"));
+        found.payments.clear();
     }
+    Ok(Listing {
+        page: request.of(found.payments)?,
+        totals,
+        shortfall,
+    })
+}
+
+/// Adds up the payments of the filter's status, or else those that were made.
+fn add_up(found: &Gathered, filter: &PaymentFilter) -> Option<Totals> {
+    if found.is_partial {
+        return None;
+    }
+    let mut totals = Totals::new();
+    for payment in &found.payments {
+        if filter.status.is_some() || payment.status.is_made() {
+            let system = totals.entry(payment.system().to_owned()).or_default();
+            system.add_payment(payment);
+        }
+    }
+    Some(totals)
+}
+
+/// Returns what the filter's payments have moved, from the stored totals.
+async fn reported_totals(viewer: &Viewer, filter: &PaymentFilter) -> Result<Totals> {
     let request = ReportRequest {
-        by: Vec::from_iter(filter.subject.as_ref().map(|_| Dimension::Subject)),
+        by: vec![Dimension::Subject, Dimension::Agent],
         from: filter.from,
         to: filter.to,
         timezone: Default::default(),
     };
-    let mut totals = viewer.report(&request).await?;
-    totals.retain(|total| total.key.labels.iter().all(|who| *who == filter.subject));
+    let mut totals = Totals::new();
+    for total in viewer.report(&request).await? {
+        if is_within(&total, filter) {
+            let system = totals.entry(total.key.system.clone()).or_default();
+            system.add_total(&total);
+        }
+    }
     Ok(totals)
+}
+
+fn is_within(total: &Total, filter: &PaymentFilter) -> bool {
+    let key = &total.key;
+    let [subject, agent] = key.labels.as_slice() else {
+        return false;
+    };
+    (filter.subject.is_none() || filter.subject == *subject)
+        && filter.accepts_agent(agent.as_deref())
+        && filter.system.as_ref().is_none_or(|it| *it == key.system)
+        && (filter.currency.is_none() || filter.currency == key.currency)
 }

@@ -1,8 +1,10 @@
-//! The list of payments, and each payment's page.
+//! The list of payments, its download, and each payment's page.
 
 mod detail;
+mod download;
 mod list;
-mod search;
+mod query;
 
 pub use detail::show;
+pub use download::download;
 pub use list::list;

@@ -1,6 +1,5 @@
 //! The list of tokens, with its filters and the form that creates one.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use askama::Template;
@@ -10,10 +9,9 @@ use remit_base::{Error, Result};
 use remit_definitions::Client;
 use remit_engine::TokenStatus;
 use remit_identity::{Scope, Token};
-use remit_repository::{Version, Versioned};
 use uuid::Uuid;
 
-use crate::view::person::Person;
+use crate::view::tokens::{self, TokenRow, TokenState};
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
 use crate::web::response;
@@ -60,14 +58,6 @@ struct TokensPage<'a> {
     error: Option<&'a Error>,
 }
 
-struct TokenRow {
-    version: Arc<Version<Token>>,
-    status: TokenStatus,
-    /// The token's first version, which says who made it and when.
-    original: Arc<Version<Token>>,
-    may_revoke: bool,
-}
-
 /// Lists the tokens that the user may read and that pass the query's `q` and `status`.
 pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
     render(&context, None).await
@@ -89,7 +79,7 @@ pub(super) async fn render(context: &RequestContext, error: Option<&Error>) -> R
     let rows = page
         .nodes
         .into_iter()
-        .map(|(_, (version, status))| load_row(context, version, status));
+        .map(|(_, token)| TokenRow::load(&context.viewer, token));
     let selected_lifetime = match fields.submitted("lifetime") {
         "" => DEFAULT_LIFETIME,
         submitted => submitted,
@@ -108,48 +98,17 @@ pub(super) async fn render(context: &RequestContext, error: Option<&Error>) -> R
     Ok(response::with_error_status(error, page))
 }
 
-/// Returns the tokens that pass the filters: first those that work, and the last changed first.
-async fn matching_tokens(
-    context: &RequestContext,
-) -> Result<Vec<(Arc<Version<Token>>, TokenStatus)>> {
+/// Returns the tokens that pass the filters.
+async fn matching_tokens(context: &RequestContext) -> Result<Vec<TokenState>> {
     let search = context.fields.text("q").to_lowercase();
     let wanted: Option<TokenStatus> = context.fields.parse_optional("status")?;
-
-    let mut tokens = context.viewer.all::<Token>().await?;
-    tokens.retain(|version| {
-        let token = &version.definition;
-        let names = [&token.client, &token.id].into_iter().chain(&token.agent);
-        names
-            .map(|name| name.to_lowercase())
-            .any(|name| name.contains(&search))
-    });
-    let statuses = context.viewer.token_statuses(&tokens).await?;
-    let mut matches = Vec::from_iter(tokens.into_iter().zip(statuses));
-    matches.retain(|(_, status)| wanted.is_none_or(|wanted| wanted == *status));
-    matches.sort_by_key(|(version, status)| (*status != TokenStatus::Active, Reverse(version.at)));
-    Ok(matches)
-}
-
-async fn load_row(
-    context: &RequestContext,
-    version: Arc<Version<Token>>,
-    status: TokenStatus,
-) -> Result<TokenRow> {
-    let viewer = &context.viewer;
-    let id = version.name();
-    let original = if version.number == 1 {
-        Arc::clone(&version)
-    } else {
-        let first = viewer.find::<Token>(id, Some(1)).await?;
-        first.ok_or_else(|| Token::not_found(id))?
+    let is_named = |token: &Token| {
+        let mut names = [&token.client, &token.id].into_iter().chain(&token.agent);
+        names.any(|name| name.to_lowercase().contains(&search))
     };
-    let revocation = Token::access(Operation::Delete, id, Some(&version.definition));
-    Ok(TokenRow {
-        may_revoke: status == TokenStatus::Active && viewer.is_allowed(&revocation),
-        version,
-        status,
-        original,
-    })
+    let mut matches = tokens::matching(&context.viewer, is_named).await?;
+    matches.retain(|(_, status)| wanted.is_none_or(|wanted| wanted == *status));
+    Ok(matches)
 }
 
 async fn readable_client_names(context: &RequestContext) -> Result<Vec<String>> {

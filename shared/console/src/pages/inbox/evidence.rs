@@ -1,0 +1,81 @@
+//! What a person is shown so that they can decide a step: what its tool had just read, and whether
+//! an approval could succeed.
+
+use remit_authority::Operation;
+use remit_base::Result;
+use remit_engine::{Obstacle, Viewer};
+use remit_journal::{Execution, Outcome, Step};
+
+use crate::view::values::{self, Leaf};
+use crate::view::{text, urls};
+
+const READS_SHOWN: usize = 3;
+/// A larger answer is a link, so that the step's own values stay in view.
+const READ_BYTES: usize = 8 * 1024;
+
+/// One read that came before the step.
+pub struct RecentRead {
+    pub description: String,
+    /// The address of the read's own step.
+    pub url: String,
+    /// What was read, unless it is too large for the page.
+    pub leaves: Option<Vec<Leaf>>,
+}
+
+/// Returns the last reads that an execution made before one of its steps, oldest first.
+pub async fn recent_reads(
+    viewer: &Viewer,
+    execution: &Execution,
+    step: usize,
+) -> Result<Vec<RecentRead>> {
+    let earlier = execution
+        .numbered_steps()
+        .take_while(|(number, _)| *number != step);
+    let is_read =
+        |step: &Step| step.operation == Operation::Select && step.resource != Step::PROMPT;
+    let reads = Vec::from_iter(earlier.filter(|(_, step)| is_read(step)));
+
+    let mut shown = Vec::new();
+    for (number, read) in &reads[reads.len().saturating_sub(READS_SHOWN)..] {
+        let Outcome::Read(result) = &read.outcome else {
+            continue;
+        };
+        let mut leaves = None;
+        if result.bytes() <= READ_BYTES {
+            leaves = values::flatten(&viewer.payload(execution, result).await?);
+        }
+        shown.push(RecentRead {
+            description: text::describe_step(&read.operation, &read.resource),
+            url: urls::step(execution, *number),
+            leaves,
+        });
+    }
+    Ok(shown)
+}
+
+/// Says why approving a step would not get it done.
+pub fn describe_obstacle(obstacle: Obstacle) -> String {
+    match obstacle {
+        Obstacle::Closed { layer, reason } => {
+            format!("It would be refused, because of {layer}: {reason}.")
+        }
+        Obstacle::Denied { layer } => {
+            format!("It would be refused: the policies of {layer} no longer allow it.")
+        }
+        Obstacle::OverBudget(refusal) => {
+            // The message begins with the step, which the page has described already.
+            let budget = refusal.detail.as_deref().unwrap_or_default();
+            let cause = refusal.message.rsplit(": ").next().unwrap_or_default();
+            format!(
+                "A budget would refuse it: {cause}. {}.",
+                text::capitalize(budget)
+            )
+        }
+        Obstacle::TargetOff { name } => {
+            format!("It would be refused: {name} is disabled or deleted.")
+        }
+        Obstacle::TargetChanged { name } => {
+            format!("It would have to be approved once more, since {name} has changed meanwhile.")
+        }
+    }
+}

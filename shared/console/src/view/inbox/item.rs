@@ -1,0 +1,149 @@
+//! One approval, unknown outcome or proposal, in the form that all three share.
+
+use remit_authority::Operation;
+use remit_base::{Result, Time, keyword_enum};
+use remit_context::Proposal;
+use remit_engine::Viewer;
+use remit_journal::{Approval, ApprovalKind};
+use remit_payments::PaymentDetails;
+use uuid::Uuid;
+
+use crate::view::person::Person;
+use crate::view::{text, urls};
+
+keyword_enum! {
+    /// What an item asks of a person, the most urgent first.
+    pub enum ItemKind {
+        Unknown = "unknown",
+        Approval = "approval",
+        Proposal = "proposal",
+    }
+}
+
+impl ItemKind {
+    /// Returns the kind's name, for one item and for several.
+    pub fn nouns(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Unknown => ("unknown outcome", "unknown outcomes"),
+            Self::Approval => ("approval", "approvals"),
+            Self::Proposal => ("proposal", "proposals"),
+        }
+    }
+
+    /// Returns a number of items in words, such as `3 approvals`.
+    pub fn counted(self, count: &i64) -> String {
+        let (singular, plural) = self.nouns();
+        text::counted(count, singular, plural)
+    }
+}
+
+/// One row of the inbox.
+pub struct InboxItem {
+    pub id: Uuid,
+    pub kind: ItemKind,
+    pub url: String,
+    /// What it is for, in everyday words.
+    pub description: String,
+    /// Why a person is asked.
+    pub reason: String,
+    pub amount: Option<String>,
+    pub currency: Option<String>,
+    pub references: Vec<String>,
+    pub requester: Person,
+    pub created: Time,
+    pub expires: Option<Time>,
+    pub record: Record,
+}
+
+/// The record that an item stands for.
+pub enum Record {
+    Review(Box<Approval>),
+    Proposal(Box<Proposal>),
+}
+
+impl InboxItem {
+    /// Describes an approval or an unknown outcome.
+    pub fn of_approval(approval: Approval) -> Self {
+        let review = &approval.review;
+        let step = || text::describe_step(&approval.operation, &approval.resource);
+        // A step that was denied after its approval no longer holds the rule that had asked for that.
+        let reason = || match approval.reason.as_str() {
+            "" => "A policy asked for approval.".to_owned(),
+            reason => format!("{}.", text::capitalize(reason)),
+        };
+        Self {
+            id: review.id,
+            kind: match approval.kind {
+                ApprovalKind::Approval => ItemKind::Approval,
+                ApprovalKind::Reconciliation => ItemKind::Unknown,
+            },
+            url: urls::review(review.id),
+            description: approval.summary.clone().unwrap_or_else(step),
+            reason: approval.description().unwrap_or_else(reason),
+            amount: review.amount.clone(),
+            currency: review.currency.clone(),
+            references: approval.references.clone(),
+            requester: Person::requester_of(&approval),
+            created: review.created,
+            expires: approval.expires(),
+            record: Record::Review(approval.into()),
+        }
+    }
+
+    /// Describes a proposal, with its amount if that can be known without running it.
+    pub async fn of_proposal(viewer: &Viewer, proposal: Proposal) -> Result<Self> {
+        let payment = viewer.proposed_payment(&proposal).await?;
+        let tool = remit_base::text::truncate(&proposal.action.name, 80);
+        let mut item = Self {
+            id: proposal.id,
+            kind: ItemKind::Proposal,
+            url: urls::proposal(proposal.id),
+            description: format!("Run {tool}"),
+            reason: format!("The agent says “{}”", proposal.action.reasoning),
+            amount: None,
+            currency: None,
+            references: Vec::new(),
+            requester: Person::proposer_of(&proposal),
+            created: proposal.created,
+            expires: None,
+            record: Record::Proposal(proposal.into()),
+        };
+        if let Some(payment) = &payment {
+            item.describe_as(payment);
+        }
+        Ok(item)
+    }
+
+    /// Gives a proposal the summary and the amount of the payment that it makes.
+    pub fn describe_as(&mut self, payment: &PaymentDetails) {
+        if let Some(summary) = &payment.summary {
+            self.description.clone_from(summary);
+        }
+        self.amount.clone_from(&payment.amount);
+        self.currency.clone_from(&payment.currency);
+    }
+
+    /// Returns the formatted amount of money, or the empty string.
+    pub fn money(&self) -> String {
+        text::money(self.amount.as_deref(), self.currency.as_deref())
+    }
+
+    /// Returns how many people have approved and how many must, if it takes several.
+    pub fn progress(&self) -> Option<(usize, usize)> {
+        let Record::Review(approval) = &self.record else {
+            return None;
+        };
+        let needed = approval.approvals_needed();
+        (needed > 1).then(|| (approval.approvals_given(), needed))
+    }
+
+    /// Returns whether the user could approve, settle or start it now.
+    pub async fn is_for(&self, viewer: &Viewer) -> Result<bool> {
+        Ok(match &self.record {
+            Record::Proposal(proposal) => viewer.is_allowed(&proposal.access(Operation::Update)),
+            Record::Review(approval) if !viewer.may_decide(approval) => false,
+            Record::Review(_) if self.kind == ItemKind::Unknown => true,
+            Record::Review(approval) => viewer.choices(approval).await?.approve.is_ok(),
+        })
+    }
+}
