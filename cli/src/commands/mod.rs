@@ -48,7 +48,7 @@ use crate::print::Format;
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the whole story on a server of its own, then exit
-    Demo,
+    Demo(demo::Arguments),
     /// Run everything in one process, on loopback
     Dev {
         /// 0 takes any free port
@@ -149,7 +149,7 @@ pub async fn run(command: Command, data_folder: &Path, format: Format) -> Result
     let api = || Api::from_environment(data_folder);
     match command {
         // These commands need no running server.
-        Command::Demo => demo::run().await?,
+        Command::Demo(arguments) => demo::run(arguments).await?,
         Command::Dev { port } => setup::dev(data_folder, port).await?,
         Command::Init { dir } => setup::init(&dir)?,
         Command::Import(command) => import::run(command, format).await?,

@@ -8,7 +8,7 @@ use futures::FutureExt;
 use remit_base::{Clock, Code, Error, Result};
 use remit_identity::administrator;
 use remit_store::Store;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 
 use crate::files::error_at;
@@ -82,12 +82,35 @@ pub fn init(dir: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The signals that ask a server to stop: SIGINT and SIGTERM.
+pub struct StopSignals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl StopSignals {
+    /// Takes over both signals, so that neither ends the process by itself any more.
+    pub fn listen() -> Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt()).map_err(Error::internal)?,
+            terminate: signal(SignalKind::terminate()).map_err(Error::internal)?,
+        })
+    }
+
+    /// Waits for either signal.
+    pub async fn next(&mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
+}
+
 /// Runs `remit dev`, which serves until the process gets SIGINT or SIGTERM. A second signal ends it
 /// without waiting for the requests under way.
 pub async fn dev(data_folder: &Path, port: u16) -> Result<()> {
     // The handlers come first, so that a signal during start-up also stops the server cleanly.
-    let mut interrupt = signal(SignalKind::interrupt()).map_err(Error::internal)?;
-    let mut terminate = signal(SignalKind::terminate()).map_err(Error::internal)?;
+    let mut signals = StopSignals::listen()?;
     let server = Server::bind(port).await?;
     let url = server.url();
     let folder = Folder::open(data_folder, &url).await?;
@@ -101,21 +124,15 @@ pub async fn dev(data_folder: &Path, port: u16) -> Result<()> {
     let link = remit_console::link(&folder.engine, &url, &folder.admin_token).await?;
     outln!("This link signs you in to the console, once: {link}");
 
-    let mut next_signal = async || {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    };
     let (stop, stopping) = watch::channel(());
     let first_signal = || {
         let mut stopping = stopping.clone();
         async move { drop(stopping.changed().await) }
     };
     let two_signals = async {
-        next_signal().await;
+        signals.next().await;
         stop.send_replace(());
-        next_signal().await;
+        signals.next().await;
     };
     let requests = server.serve(folder.engine.clone(), first_signal());
     let jobs = first_signal().then(|()| folder.jobs.stop());

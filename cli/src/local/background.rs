@@ -20,6 +20,7 @@ const GUARANTEED_JOBS: usize = 8;
 /// No further job starts while this many scripts are computing, as opposed to waiting for a step.
 const COMPUTING_SCRIPTS: usize = 32;
 const COMPUTING_CHECK_INTERVAL: Duration = Duration::from_millis(5);
+const IDLE_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A queue in memory. A restart loses its messages but no work, because the table holds every job
@@ -84,9 +85,11 @@ impl Background {
         // A quarter of the sandboxes is left for calls.
         let most_jobs = (sandboxes.capacity() * 3 / 4).max(1);
         let slots = Arc::new(Semaphore::new(most_jobs));
+        let queue = self.queue();
         let starter = tokio::spawn(self.start_jobs(worker, sandboxes, slots.clone()));
         Ok(RunningJobs {
             starter: starter.abort_handle(),
+            queue,
             slots,
             most_jobs,
         })
@@ -117,12 +120,20 @@ impl Background {
 /// The jobs of a process.
 pub struct RunningJobs {
     starter: AbortHandle,
+    queue: Arc<LocalQueue>,
     /// Each job that runs holds one of these.
     slots: Arc<Semaphore>,
     most_jobs: usize,
 }
 
 impl RunningJobs {
+    /// Waits until no job is running, and none is queued.
+    pub async fn wait_until_idle(&self) {
+        // A job takes its slot before it leaves the queue, so it is always seen in one of them.
+        while !self.queue.queued().is_empty() || self.slots.available_permits() < self.most_jobs {
+            tokio::time::sleep(IDLE_CHECK_INTERVAL).await;
+        }
+    }
     /// Leaves the jobs that have not begun for the next process, and gives the others as long as a
     /// call has. Ending one at once could leave the outcome of its outside write unknown.
     pub async fn stop(&self) {

@@ -38,14 +38,20 @@ impl Folder {
     /// Opens the data folder at `path`, creating it if need be, and starts its background work.
     /// `url` is the address of the server that will serve it.
     pub async fn open(path: &Path, url: &str) -> Result<Self> {
+        Self::open_with_clock(path, url, Clock::system()).await
+    }
+
+    /// Does what [`Self::open`] does, for an engine that tells the time by `clock`.
+    pub async fn open_with_clock(path: &Path, url: &str, clock: Clock) -> Result<Self> {
         if !path.exists() {
             create(path).map_err(error_at(path))?;
         }
         let lock = lock(path)?;
         let database = Embedded::open(&path.join("remit.db"))?;
         let store = embedded::store(Arc::new(database)).await?;
-        let (engine, jobs) = start_engine(path, store.clone(), url).await?;
-        let admin_token = ensure_admin_token(path, &engine, store).await?;
+        let (engine, jobs) =
+            start_engine(path, Reader::new(store.clone(), clock.clone()), url).await?;
+        let admin_token = ensure_admin_token(path, &engine, store, clock).await?;
         Ok(Self {
             engine,
             admin_token,
@@ -78,8 +84,7 @@ fn lock(path: &Path) -> Result<File> {
     Ok(lock)
 }
 
-async fn start_engine(path: &Path, store: Store, url: &str) -> Result<(Engine, RunningJobs)> {
-    let reader = Reader::new(store, Clock::system());
+async fn start_engine(path: &Path, reader: Reader, url: &str) -> Result<(Engine, RunningJobs)> {
     let sandboxes = Sandboxes::new(std::env::current_exe().map_err(Error::internal)?);
     let background = Background::new();
     let secrets = Arc::new(SecretsFile::new(path.join("secrets.json")));
@@ -92,13 +97,18 @@ async fn start_engine(path: &Path, store: Store, url: &str) -> Result<(Engine, R
 
 /// Returns the saved admin token, or saves a new one if it is missing or no longer works. That
 /// gives nothing away, because whoever can start a server here can already write to the store.
-async fn ensure_admin_token(path: &Path, engine: &Engine, store: Store) -> Result<String> {
+async fn ensure_admin_token(
+    path: &Path,
+    engine: &Engine,
+    store: Store,
+    clock: Clock,
+) -> Result<String> {
     let token_file = path.join(TOKEN_FILE);
     let saved = fs::read_to_string(&token_file).unwrap_or_default();
     match check_token(engine.reader(), saved.trim()).await {
         Ok(()) => Ok(saved.trim().to_owned()),
         Err(error) if matches!(error.code, Code::Unauthenticated | Code::AccessDenied) => {
-            let token = administrator::bootstrap(store, Clock::system()).await?;
+            let token = administrator::bootstrap(store, clock).await?;
             write_private(&token_file, &token)?;
             Ok(token)
         }

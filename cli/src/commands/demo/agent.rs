@@ -7,7 +7,7 @@ use rmcp::service::RunningService;
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{RoleClient, ServiceExt};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::Api;
 use crate::api::operations::create_token::CreateTokenInput;
@@ -22,8 +22,13 @@ pub struct Agent {
 impl Agent {
     /// Creates a token for `client`, and connects with it to the MCP server named `server`.
     pub async fn connect(api: &Api, client: &str, server: &str) -> Result<Self> {
-        let token = create_token(api, client, Scope::Invoke).await?;
-        let url = format!("{}/mcp/{server}", api.url());
+        let token = create_token(api, client, Scope::Invoke, None).await?;
+        Self::connect_with(api, token, &format!("/mcp/{server}")).await
+    }
+
+    /// Connects with a token to the MCP endpoint at `path`.
+    pub async fn connect_with(api: &Api, token: String, path: &str) -> Result<Self> {
+        let url = format!("{}{path}", api.url());
         let config = StreamableHttpClientTransportConfig::with_uri(url).auth_header(token);
         let http = client_for(api.url()).build().map_err(Error::internal)?;
         let transport = StreamableHttpClientTransport::with_client(http, config);
@@ -40,10 +45,29 @@ impl Agent {
 
     /// Calls a tool with a JSON object of arguments.
     pub async fn call(&self, tool: &'static str, arguments: Value) -> Result<CallToolResult> {
-        let arguments = serde_json::from_value(arguments).map_err(Error::internal)?;
-        let request = CallToolRequestParams::new(tool).with_arguments(arguments);
+        self.mcp
+            .call_tool(request(tool, arguments)?)
+            .await
+            .map_err(Error::internal)
+    }
+
+    /// Does what [`Self::call`] does, and labels the request with a session's id.
+    pub async fn call_in_session(
+        &self,
+        tool: &'static str,
+        arguments: Value,
+        session: &str,
+    ) -> Result<CallToolResult> {
+        let mut request = request(tool, arguments)?;
+        request.meta =
+            serde_json::from_value(json!({"remit/sessionId": session})).map_err(Error::internal)?;
         self.mcp.call_tool(request).await.map_err(Error::internal)
     }
+}
+
+fn request(tool: &'static str, arguments: Value) -> Result<CallToolRequestParams> {
+    let arguments = serde_json::from_value(arguments).map_err(Error::internal)?;
+    Ok(CallToolRequestParams::new(tool).with_arguments(arguments))
 }
 
 /// Returns the text of a tool's result, which is what a model would read.
@@ -59,12 +83,17 @@ pub fn execution_id(result: &CallToolResult) -> Option<&str> {
     result.meta.as_ref()?.get("remit/executionId")?.as_str()
 }
 
-/// Creates a token for `client`, and returns its secret.
-pub async fn create_token(api: &Api, client: &str, scope: Scope) -> Result<String> {
+/// Creates a token for `client`, which may name the agent that holds it, and returns its secret.
+pub async fn create_token(
+    api: &Api,
+    client: &str,
+    scope: Scope,
+    agent: Option<&str>,
+) -> Result<String> {
     let input = CreateTokenInput {
         client: client.to_owned(),
         scope,
-        agent: None,
+        agent: agent.map(str::to_owned),
         expires: None,
     };
     Ok(tokens::create(api, input).await?.token)

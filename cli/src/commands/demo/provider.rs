@@ -42,7 +42,10 @@ pub async fn run(api: &Api, scratch: &Path) -> Result<()> {
     outln!("It is examples/stripe, with a stand-in for the provider on {provider_url}.");
     secret::set(api, "stripe-key", Some(&provider_url), "sk_demo").await?;
     let agent = Agent::connect(api, "billing-bot", "billing").await?;
-    let manager = Api::new(api.url(), &create_token(api, "manager", Scope::Api).await?)?;
+    let manager = Api::new(
+        api.url(),
+        &create_token(api, "manager", Scope::Api, None).await?,
+    )?;
 
     heading("6. A refund of 420.00 waits until the manager approves it.");
     let waiting = refund(&agent, "ch_sofa", 42_000, Status::AwaitingApproval.as_str()).await?;

@@ -3,19 +3,12 @@
 
 use std::io::{self, Write};
 
-use remit_base::text;
+use remit_base::spreadsheet::write_row;
 
 use super::reader::ExportedExecution;
 use crate::api::operations::export_executions::{Execution, Step};
 use crate::api::operations::list_payments::Payment;
 use crate::print::{as_json, or_empty, plain};
-
-/// An Excel cell holds 32,767 characters. Excel spills the rest into new cells, and one of those
-/// could begin with a formula.
-const MAX_CELL_BYTES: usize = 32_000;
-
-/// The characters that make a spreadsheet read a cell as a formula, with their full-width forms.
-const FORMULA_PREFIXES: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
 /// A column's name, and the function that returns its cell. `None` is an empty cell.
 type Column<T> = (&'static str, fn(&T) -> Option<String>);
@@ -116,7 +109,7 @@ fn document_field(step: &Step, name: &str) -> Option<String> {
 pub fn write_heading(out: &mut impl Write) -> io::Result<()> {
     let execution_names = EXECUTION_COLUMNS.iter().map(|(name, _)| name);
     let step_names = STEP_COLUMNS.iter().map(|(name, _)| name);
-    write_record(out, execution_names.chain(step_names))
+    write_row(out, execution_names.chain(step_names))
 }
 
 /// Writes a row for each step of an execution. An execution with no steps still gets one row.
@@ -124,56 +117,28 @@ pub fn write_rows(out: &mut impl Write, exported: &ExportedExecution) -> io::Res
     let execution_cells = cells(&EXECUTION_COLUMNS, &exported.execution);
     if exported.steps.is_empty() {
         let empty_cells = STEP_COLUMNS.map(|_| String::new());
-        return write_record(out, execution_cells.iter().chain(&empty_cells));
+        return write_row(out, execution_cells.iter().chain(&empty_cells));
     }
     for step in &exported.steps {
         let step_cells = cells(&STEP_COLUMNS, step);
-        write_record(out, execution_cells.iter().chain(&step_cells))?;
+        write_row(out, execution_cells.iter().chain(&step_cells))?;
     }
     Ok(())
 }
 
 /// Writes the row of column names for an export of payments.
 pub fn write_payment_heading(out: &mut impl Write) -> io::Result<()> {
-    write_record(out, PAYMENT_COLUMNS.iter().map(|(name, _)| name))
+    write_row(out, PAYMENT_COLUMNS.iter().map(|(name, _)| name))
 }
 
 /// Writes a payment's row.
 pub fn write_payment(out: &mut impl Write, payment: &Payment) -> io::Result<()> {
-    write_record(out, cells(&PAYMENT_COLUMNS, payment).iter())
+    write_row(out, cells(&PAYMENT_COLUMNS, payment).iter())
 }
 
 fn cells<T>(columns: &[Column<T>], source: &T) -> Vec<String> {
     columns
         .iter()
-        .map(|(_, read_cell)| sanitize(&or_empty(read_cell(source))))
+        .map(|(_, read_cell)| or_empty(read_cell(source)))
         .collect()
-}
-
-/// Cuts a cell to size, and puts an apostrophe before one that could be taken for a formula.
-fn sanitize(cell: &str) -> String {
-    let cell = text::truncate(cell, MAX_CELL_BYTES);
-    let could_be_formula =
-        cell.starts_with(char::is_control) || cell.trim_start().starts_with(FORMULA_PREFIXES);
-    if could_be_formula {
-        format!("'{cell}")
-    } else {
-        cell
-    }
-}
-
-/// Every cell is quoted, so that a spreadsheet which splits rows at semicolons cannot split one.
-fn write_record(
-    out: &mut impl Write,
-    cells: impl Iterator<Item = impl AsRef<[u8]>>,
-) -> io::Result<()> {
-    let mut writer = csv::WriterBuilder::new()
-        .quote_style(csv::QuoteStyle::Always)
-        .terminator(csv::Terminator::CRLF)
-        .from_writer(Vec::new());
-    writer.write_record(cells)?;
-    let record = writer
-        .into_inner()
-        .map_err(|failure| failure.into_error())?;
-    out.write_all(&record)
 }
