@@ -179,8 +179,13 @@ async fn each_role_allows_its_functions_requests_and_not_the_others() {
         .post("/console/actions/l", &[("do", "disable")])
         .await
         .location();
+    let version = browser
+        .open("/console/actions/l/enable")
+        .await
+        .field("version");
+    let enabling = [("do", "enable"), ("version", &version)];
     browser
-        .post("/console/actions/l", &[("do", "enable"), ("version", "2")])
+        .post("/console/actions/l", &enabling)
         .await
         .location();
     let since = remit.now() + chrono::TimeDelta::minutes(1);

@@ -76,3 +76,14 @@ pub fn search_key(value: &str) -> String {
         key => key,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    /// References are stored under their search keys. If an update of Unicode's data or of
+    /// `is_deceptive` fails this test, it needs a migration.
+    #[test]
+    fn a_search_key_leaves_out_the_same_characters_as_ever() {
+        let left_out = ('\0'..=char::MAX).filter(|character| super::is_deceptive(*character));
+        assert_eq!(left_out.count(), 4241);
+    }
+}

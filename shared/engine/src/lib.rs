@@ -41,10 +41,10 @@ pub use definition::Definition;
 pub use drivers::{ServerRequest, no_resource};
 pub use effects::SessionCommand;
 pub use queries::{
-    Aftermath, Backtest, BacktestResult, BacktestVerdict, ComparedStep, Consequences, Difference,
-    Dimension, Explanation, Gathered, InFlight, KnownPerson, Obstacle, PausesInForce, Question,
-    ReconciliationTerms, ReportRequest, ReviewCause, SessionTurn, SortOrder, TokenStatus, Total,
-    TotalKey, Viewer, share_of, spellings, unless_denied,
+    Backtest, BacktestResult, BacktestVerdict, ComparedStep, Consequences, DecisionOutcome,
+    Difference, Dimension, Explanation, Gathered, InFlight, KnownPerson, Obstacle, PausesInForce,
+    Question, ReconciliationTerms, ReportRequest, ReviewCause, SessionTurn, SortOrder, TokenStatus,
+    Total, TotalKey, Viewer, share_of, spellings, unless_denied,
 };
 use remit_agents::Models;
 use remit_base::{Clock, Result, Time, limits};

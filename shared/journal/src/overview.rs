@@ -29,6 +29,19 @@ impl Execution {
         runs_no_tool || self.tree.status(ROOT, usize::MAX) == Status::Succeeded
     }
 
+    /// Returns whether some executions have ended, and all that they asked for had been done before.
+    pub fn all_only_repeat(executions: &[Self]) -> bool {
+        let steps = || executions.iter().flat_map(Self::steps);
+        executions.iter().all(|execution| execution.end().is_some())
+            && steps().any(Step::is_repeat)
+            && steps().all(|step| step.is_repeat() || !step.is_write())
+    }
+
+    /// Returns the size of the execution's call tree, which it keeps in memory.
+    pub fn tree_bytes(&self) -> usize {
+        self.tree.bytes
+    }
+
     /// Returns the execution's nested calls, and theirs, in the order that they began.
     pub fn nested_calls(&self) -> Vec<Sealed<Self>> {
         let steps = self.steps_within().into_iter();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use chrono::TimeDelta;
 use futures::future::try_join_all;
-use remit_base::{Error, Result, Time, limits};
+use remit_base::{Error, Result, Time, limits, text};
 use remit_repository::indexes::time_prefix;
 use remit_repository::{CounterTag, ExecutionId, invalid_cursor};
 use remit_store::{List, Range};
@@ -18,12 +18,16 @@ pub struct PaymentFilter {
     pub status: Option<PaymentStatus>,
     pub subject: Option<String>,
     pub reference: Option<String>,
+    /// A reference in any spelling, as its [`text::search_key`].
+    pub reference_key: Option<String>,
     pub resource: Option<String>,
     /// The ledger, or the connection that the money moves in.
     pub system: Option<String>,
     pub currency: Option<String>,
     /// The name of the agent, in any letter case.
     pub agent: Option<String>,
+    /// Whether to keep only what was paid with no agent.
+    pub without_agent: bool,
     /// A budget counter that the payment was added to.
     pub counted_in: Option<CounterTag>,
     /// An execution that made the payment, itself or through a nested call.
@@ -38,27 +42,21 @@ impl PaymentFilter {
     /// Returns whether a payment meets the conditions. Of `execution`, only the call tree is
     /// checked, since a payment does not know its execution's callers.
     fn matches(&self, payment: &Payment) -> bool {
-        let accepts = |wanted: &Option<String>, found: &String| {
-            wanted.as_ref().is_none_or(|wanted| wanted == found)
-        };
         let is_within = |wanted: &String| {
             let rest = payment.resource.strip_prefix(wanted);
             rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
         let details = &payment.details;
         let references = &details.references;
+        let has_key = |key: &String| references.iter().any(|it| text::search_key(it) == *key);
         let root = payment.execution.root();
         !details.is_unlisted
             && self.status.is_none_or(|status| status == payment.status)
-            && accepts(&self.subject, &payment.subject)
+            && self.accepts_payer(&payment.subject, details.agent.as_deref())
             && self.resource.as_ref().is_none_or(is_within)
             && (self.reference.iter()).all(|value| references.contains(value))
-            && self
-                .system
-                .as_ref()
-                .is_none_or(|system| system == payment.system())
-            && (self.currency.is_none() || self.currency == details.currency)
-            && self.accepts_agent(details.agent.as_deref())
+            && self.reference_key.iter().all(has_key)
+            && self.accepts_money(payment.system(), details.currency.as_deref())
             && self
                 .counted_in
                 .iter()
@@ -68,10 +66,22 @@ impl PaymentFilter {
             && self.to.is_none_or(|to| payment.at < to)
     }
 
-    /// Returns whether the payments of this agent, or of none, meet the condition on agents.
-    pub fn accepts_agent(&self, agent: Option<&str>) -> bool {
+    /// Returns whether the payments of a subject, through this agent or none, meet the conditions on
+    /// who paid.
+    pub fn accepts_payer(&self, subject: &str, agent: Option<&str>) -> bool {
         let is_same = |wanted: &String| agent.map(str::to_lowercase) == Some(wanted.to_lowercase());
-        self.agent.as_ref().is_none_or(is_same)
+        self.subject.iter().all(|wanted| wanted == subject)
+            && self.agent.iter().all(is_same)
+            && !(self.without_agent && agent.is_some())
+    }
+
+    /// Returns whether the payments in a system and a currency meet the conditions on those.
+    pub fn accepts_money(&self, system: &str, currency: Option<&str>) -> bool {
+        self.system.iter().all(|wanted| wanted == system)
+            && self
+                .currency
+                .as_deref()
+                .is_none_or(|wanted| Some(wanted) == currency)
     }
 
     /// Returns lists of which each holds every match.

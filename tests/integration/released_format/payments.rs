@@ -179,3 +179,28 @@ async fn an_old_payment_that_comes_back_is_made_again_by_a_rerun() {
     assert_eq!(remit.state(&rerun).await, "SUCCEEDED");
     assert_eq!(sent_with(&upstream, "A-2").len(), 1);
 }
+
+#[tokio::test]
+async fn the_console_finds_old_orders_in_any_letter_case_and_old_denials() {
+    let fixture = Fixture::open().await;
+    let remit = &fixture.remit;
+    let browser = remit.signed_in(&remit.admin).await;
+    remit.command("pause --reason upgrade").await.text();
+    for (path, words) in [
+        ("/console", "Waiting for a person"),
+        ("/console/resume", "Resume now"),
+        ("/console/clients?q=operator", "Active"),
+        ("/console/budgets", "USD"),
+    ] {
+        browser.open(path).await.assert_shows(words);
+    }
+    fixture.migrate().await;
+
+    let found = browser.open("/console/payments?q=%23a-2").await;
+    found.assert_shows("19.99 USD");
+    let denied = browser.page("/console/executions?show=denied").await;
+    for name in ["denied by a policy", "over budget"] {
+        assert_mentions(&denied, &fixture.id(name)[..33]);
+    }
+    assert!(!denied.contains(&fixture.id("payment")[..33]));
+}

@@ -121,7 +121,8 @@ async fn parse_filter(viewer: &Viewer, fields: &Fields) -> Result<Filter> {
         failed_after_write: tab == Some(Tab::FailedAfterWrite),
         skips_routine: tab.is_none() && !is_search,
         // Started work is summed up in its starter's row, unless it is what the filter is after.
-        skips_started: is_plain && !fields.contains("status"),
+        // Someone with narrower rights may be able to read it and not its starter.
+        skips_started: is_plain && !fields.contains("status") && viewer.may_read_every_execution(),
         one_per_tree: true,
         ..Filter::default()
     };

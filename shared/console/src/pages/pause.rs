@@ -1,16 +1,15 @@
 //! The pages that pause writes and resume them.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
 use remit_base::{Error, Result, Time};
-use remit_engine::{Viewer, unless_denied};
+use remit_engine::{Gathered, Viewer, unless_denied};
 use remit_pause::{Pause, Pauses};
 use remit_payments::{PaymentFilter, PaymentStatus};
 
-use crate::view::amounts::Amounts;
+use crate::view::amounts::SystemTotals;
 use crate::view::pause::{self, PauseView, describe_scope};
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
@@ -33,7 +32,9 @@ struct ResumePage {
     /// The pause, unless it has been lifted.
     view: Option<PauseView>,
     /// The payments that are ready to be sent, in each system.
-    held: BTreeMap<String, Amounts>,
+    held: SystemTotals,
+    /// Whether more are held than were added up.
+    is_partial: bool,
 }
 
 /// Shows the form that pauses writes.
@@ -64,21 +65,15 @@ pub async fn confirm_resumption(context: Arc<RequestContext>) -> Result<Response
     let viewer = &context.viewer;
     let connection = context.fields.optional("connection");
     let pause = find_pause(viewer, &connection).await?;
-    let filter = PaymentFilter {
-        status: Some(PaymentStatus::Queued),
-        system: connection.clone(),
-        ..PaymentFilter::default()
-    };
-    let mut held: BTreeMap<String, Amounts> = BTreeMap::new();
-    for payment in unless_denied(viewer.gather_payments(&filter).await)?.payments {
-        held.entry(payment.system().to_owned())
-            .or_default()
-            .add_payment(&payment);
+    let mut held = Gathered::default();
+    if viewer.can_read_payments().await? {
+        held = held_payments(viewer, &connection).await?;
     }
     let body = ResumePage {
         scope: describe_scope(connection.as_deref()),
         view: pause.map(|pause| PauseView::new(viewer, &pause)),
-        held,
+        held: SystemTotals::of_payments(&held.payments),
+        is_partial: held.is_partial,
     };
     Ok(context.render("Resume", &body).await)
 }
@@ -107,11 +102,31 @@ async fn render_form(context: &RequestContext, error: Option<&Error>) -> Result<
     Ok(response::with_error_status(error, page))
 }
 
+/// Gathers the payments that this pause holds, and no other does.
+async fn held_payments(viewer: &Viewer, connection: &Option<String>) -> Result<Gathered> {
+    let filter = PaymentFilter {
+        status: Some(PaymentStatus::Queued),
+        system: connection.clone(),
+        ..PaymentFilter::default()
+    };
+    let mut held = viewer.gather_payments(&filter).await?;
+    for other in active_pauses(viewer).await? {
+        if other.connection != *connection {
+            let system = other.connection.as_deref();
+            held.payments
+                .retain(|payment| system.is_some_and(|it| it != payment.system()));
+        }
+    }
+    Ok(held)
+}
+
 /// Finds the pause of exactly this connection, or of all writes.
 async fn find_pause(viewer: &Viewer, connection: &Option<String>) -> Result<Option<Pause>> {
+    let mut active = active_pauses(viewer).await?.into_iter();
+    Ok(active.find(|pause| pause.connection == *connection))
+}
+
+async fn active_pauses(viewer: &Viewer) -> Result<Vec<Pause>> {
     let latest = viewer.find::<Pauses>(Pauses::NAME, None).await?;
-    let mut active = latest.iter().flat_map(|latest| &latest.definition.active);
-    Ok(active
-        .find(|pause| pause.connection == *connection)
-        .cloned())
+    Ok(latest.map_or_else(Vec::new, |latest| latest.definition.active.clone()))
 }

@@ -1,5 +1,5 @@
-//! The page for an MCP session, or for the session of one of Remit's own agents. It lists each request, with the reason that the agent gave beside
-//! the steps that the record shows.
+//! The page for an MCP session, or for the session of one of Remit's own agents. It lists each
+//! request, with the reason that the agent gave beside the steps that the record shows.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ struct RequestSummary {
     requester: Person,
     intent: Option<String>,
     /// Whether the request only set up the connection or listed what the server offers.
-    is_routine: bool,
+    is_handshake: bool,
     /// Whether all that it asked for had been done before.
     only_repeats: bool,
     error: Option<Error>,
@@ -124,16 +124,12 @@ async fn summarize_request(viewer: &Viewer, execution: Execution) -> Result<Requ
     let names_nothing = execution
         .mcp_request()
         .is_some_and(|request| request.name.is_none());
-    let all_steps = || readable.iter().flat_map(Execution::steps);
-    let may_have_written =
-        |step: &Step| (step.is_write() || step.started().is_some()) && !step.is_repeat();
+
     Ok(RequestSummary {
-        only_repeats: !is_partial
-            && all_steps().any(Step::is_repeat)
-            && !all_steps().any(may_have_written),
+        only_repeats: !is_partial && Execution::all_only_repeat(&readable),
         requester: Person::from_credential(&execution.header().credential),
         intent: execution.header().intent().cloned(),
-        is_routine: names_nothing && error.is_none() && readable.len() == 1,
+        is_handshake: names_nothing && error.is_none() && readable.len() == 1,
         error,
         steps,
         is_partial,

@@ -70,6 +70,40 @@ impl<'a> FromIterator<&'a Payment> for Amounts {
     }
 }
 
+/// The sums in each system. Two systems can hold the same money, as when a refund at a provider is
+/// posted to the ledger too.
+#[derive(Default)]
+pub struct SystemTotals(pub BTreeMap<String, Amounts>);
+
+impl SystemTotals {
+    /// Adds one row of a report.
+    pub fn add_total(&mut self, total: &Total) {
+        self.0
+            .entry(total.key.system.clone())
+            .or_default()
+            .add_total(total);
+    }
+
+    /// Adds up rows of a report.
+    pub fn of_totals<'a>(totals: impl IntoIterator<Item = &'a Total>) -> Self {
+        let mut sums = Self::default();
+        totals.into_iter().for_each(|total| sums.add_total(total));
+        sums
+    }
+
+    /// Adds up payments, whatever their statuses.
+    pub fn of_payments<'a>(payments: impl IntoIterator<Item = &'a Payment>) -> Self {
+        let mut sums = Self::default();
+        for payment in payments {
+            sums.0
+                .entry(payment.system().to_owned())
+                .or_default()
+                .add_payment(payment);
+        }
+        sums
+    }
+}
+
 /// Orders two amounts as numbers, with the larger first. An unknown amount comes last.
 pub fn largest_first(left: Option<&str>, right: Option<&str>) -> Ordering {
     right

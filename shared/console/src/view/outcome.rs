@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use remit_authority::{Operation, resource};
 use remit_base::Result;
 use remit_engine::{Consequences, Viewer};
-use remit_journal::{Outcome, Status, Step};
+use remit_journal::{Execution, Outcome, Status, Step};
 use remit_payments::PaymentStatus;
 
 use crate::view::amounts::Amounts;
@@ -35,6 +35,8 @@ pub struct OutcomeSummary {
     pub voids: usize,
     /// How many of the executions that it started have each status.
     pub started: BTreeMap<Status, usize>,
+    /// Whether it moved no money, because all that it asked for had been done before.
+    pub only_repeats: bool,
     /// Whether a policy or a budget refused any step.
     pub has_denial: bool,
     /// Whether there is more than is summed up here.
@@ -54,13 +56,10 @@ impl OutcomeSummary {
             voids: consequences.steps().filter(|step| is_void(step)).count(),
             started,
             has_denial: consequences.steps().any(Step::is_denied),
-            is_partial: consequences.is_cut_short || consequences.has_unreadable,
+            only_repeats: !consequences.is_partial()
+                && Execution::all_only_repeat(&consequences.executions),
+            is_partial: consequences.is_partial(),
         })
-    }
-
-    /// Returns whether it moved no money, because all that it asked for had been done before.
-    pub fn only_repeats(&self) -> bool {
-        self.repeats.is_some() && self.payments.is_empty() && self.voids == 0 && !self.is_partial
     }
 }
 

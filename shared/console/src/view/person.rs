@@ -20,7 +20,7 @@ pub struct Person {
     /// The display name. An issuer may let users choose any name, so it never identifies them
     /// without the subject.
     pub name: Option<String>,
-    /// The authenticated identifier.
+    /// The authenticated identifier. An action's is opaque, so its name stands here in its place.
     pub subject: String,
 }
 

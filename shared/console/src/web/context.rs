@@ -131,6 +131,7 @@ impl RequestContext {
             ..Frame::default()
         };
         match in_force {
+            Ok(PausesInForce::Nothing) => {}
             Ok(PausesInForce::Readable(pauses)) => {
                 frame
                     .pauses

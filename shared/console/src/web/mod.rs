@@ -5,6 +5,7 @@ pub mod cookies;
 pub mod fields;
 pub mod handler;
 mod navigation;
+pub mod paging;
 pub mod response;
 pub mod security;
 mod signed_out;

@@ -25,17 +25,18 @@ pub(crate) struct MigrationState {
 impl Storage {
     /// Fails until every earlier execution has its payments. A total would be too low until then.
     pub(crate) async fn require_all_payments(&self) -> Result<()> {
-        match self.unfinished_migration().await? {
-            Some(Migration {
-                first_pass_ended: None,
-                ..
-            }) => Err(Error::new(
-                Code::Unavailable,
-                "the payments of executions from before the upgrade are still being worked out",
-            )
-            .hint("Try again in a few minutes.")),
-            _ => Ok(()),
+        if self.has_all_payments().await? {
+            return Ok(());
         }
+        let message =
+            "the payments of executions from before the upgrade are still being worked out";
+        Err(Error::new(Code::Unavailable, message).hint("Try again in a few minutes."))
+    }
+
+    /// Returns whether every earlier execution has its payments.
+    pub(crate) async fn has_all_payments(&self) -> Result<bool> {
+        let unfinished = self.unfinished_migration().await?;
+        Ok(unfinished.is_none_or(|migration| migration.first_pass_ended.is_some()))
     }
 
     /// Returns the migration if a worker has something to do for it now.

@@ -40,10 +40,10 @@ impl Viewer {
         at: Option<Time>,
         page: &PageRequest,
     ) -> Result<Page<Usage>> {
-        self.require_right_to_see_users()?;
         if budget.per.is_none() {
             return Ok(Page::default());
         }
+        self.require_right_to_see_users()?;
         let moment = self.moment(at);
         let allowances = budget.allowances(principal, None, moment.time())?;
         let counters = &self.reader.storage.budgets;
@@ -96,7 +96,7 @@ impl Viewer {
 
     /// Whether the caller may see who has used a budget.
     pub fn may_see_who_used_budgets(&self) -> bool {
-        self.require_every_execution().is_ok()
+        self.may_read_every_execution()
     }
 
     fn require_right_to_see_users(&self) -> Result<()> {

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use remit_base::Result;
 use remit_journal::{Execution, ExecutionId, Step};
@@ -12,6 +13,8 @@ use super::viewer::Viewer;
 
 /// The most started executions that are loaded for one answer, however many it is about.
 const STARTED_PER_ANSWER: usize = 2000;
+/// No more of them are kept once their journals are this large.
+const BYTES_PER_ANSWER: usize = 96 * 1024 * 1024;
 const JOURNALS_AT_ONCE: usize = 64;
 
 /// What came of one execution, as far as the caller may read it.
@@ -35,6 +38,11 @@ impl Consequences {
         self.executions.iter().flat_map(Execution::steps)
     }
 
+    /// Returns whether anything is left out.
+    pub fn is_partial(&self) -> bool {
+        self.is_cut_short || self.has_unreadable
+    }
+
     fn payment_ids(&self) -> impl Iterator<Item = PaymentId> {
         let applied = self.executions.iter().filter(|it| !it.header().preview);
         applied.flat_map(|execution| {
@@ -51,6 +59,7 @@ impl Viewer {
         let mut all = Vec::from_iter(origins.iter().map(|_| Consequences::default()));
         let mut generation = Vec::from_iter(origins.iter().cloned().enumerate());
         let mut room = STARTED_PER_ANSWER;
+        let mut bytes = 0;
         let mut are_origins = true;
         while !generation.is_empty() {
             let mut wanted = Vec::new();
@@ -68,11 +77,18 @@ impl Viewer {
             }
 
             generation = Vec::new();
-            for (origin, loaded) in self.load_started(wanted).await? {
+            let mut loads = self.load_started(wanted);
+            while let Some((origin, loaded)) = loads.try_next().await? {
                 let Some(execution) = loaded else {
                     all[origin].has_unreadable = true;
                     continue;
                 };
+                bytes += execution.tree_bytes();
+                if bytes > BYTES_PER_ANSWER {
+                    all[origin].is_cut_short = true;
+                    all[origin].started.clear();
+                    continue;
+                }
                 if are_origins {
                     all[origin].started.push(execution.clone());
                 }
@@ -105,17 +121,17 @@ impl Viewer {
     }
 
     /// Loads executions, and gives `None` for each that the caller may not read.
-    async fn load_started(
+    fn load_started(
         &self,
         wanted: Vec<(usize, ExecutionId)>,
-    ) -> Result<Vec<(usize, Option<Execution>)>> {
+    ) -> BoxStream<'_, Result<(usize, Option<Execution>)>> {
         let journals = &self.reader.storage.journals;
-        let load = |(origin, id)| async move {
+        let load = move |(origin, id)| async move {
             let found = journals.execution(id).await?;
             Ok((origin, found.and_then(|sealed| self.open(sealed).ok())))
         };
         let loads = stream::iter(wanted).map(load);
-        loads.buffered(JOURNALS_AT_ONCE).try_collect().await
+        loads.buffered(JOURNALS_AT_ONCE).boxed()
     }
 
     async fn add_payments(&self, all: &mut [Consequences]) -> Result<()> {

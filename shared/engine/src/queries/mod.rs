@@ -1,11 +1,11 @@
 //! The queries, which are reads on behalf of a full credential. `viewer` defines the [`Viewer`]
 //! that checks the caller's policies, and the other modules add the reads of one subject each.
 
-mod aftermath;
 mod backtest;
 mod budgets;
 mod compare;
 mod consequences;
+mod decision_outcome;
 mod definitions;
 mod executions;
 mod explain;
@@ -25,11 +25,11 @@ mod status;
 mod tokens;
 mod viewer;
 
-pub use aftermath::{Aftermath, ReviewCause};
 pub use backtest::{Backtest, BacktestResult, BacktestVerdict};
 pub use budgets::share_of;
 pub use compare::{ComparedStep, Difference};
 pub use consequences::Consequences;
+pub use decision_outcome::{DecisionOutcome, ReviewCause};
 pub use executions::SortOrder;
 pub use explain::{Explanation, Question};
 pub use payment_search::{Gathered, spellings};

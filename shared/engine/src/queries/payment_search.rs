@@ -85,21 +85,17 @@ impl Viewer {
 
     /// Finds the payments that have a reference, in any spelling.
     async fn with_reference(&self, term: &str, filter: &PaymentFilter) -> Result<Gathered> {
-        let Some(mut payments) = self.payments_near_reference(term).await? else {
+        let filter = PaymentFilter {
+            reference_key: Some(text::search_key(term)),
+            ..filter.clone()
+        };
+        let Some(payments) = self.payments_of_trees_with_reference(term).await? else {
             // So many executions have it that the lists of payments are the shorter way.
-            let filter = PaymentFilter {
-                reference: Some(term.trim().to_owned()),
-                ..filter.clone()
-            };
             return self.gather_payments(&filter).await;
         };
-        let key = text::search_key(term);
-        payments.retain(|payment| {
-            let mut references = payment.details.references.iter();
-            references.any(|reference| text::search_key(reference) == key)
-        });
+        let search = self.reader.storage.payments.search(&filter, None, true)?;
         Ok(Gathered {
-            payments,
+            payments: search.arrange(payments),
             is_partial: false,
         })
     }

@@ -76,7 +76,7 @@ impl Viewer {
 
         let by_tree = match (filter.execution, &filter.reference) {
             (Some(id), _) => Some(self.payments_within(id).await?),
-            (None, Some(value)) => self.payments_near_reference(value).await?,
+            (None, Some(value)) => self.payments_of_trees_with_reference(value).await?,
             (None, None) => None,
         };
         if let Some(candidates) = by_tree {
@@ -131,6 +131,15 @@ impl Viewer {
         Ok(pending.map(|review| review.id))
     }
 
+    /// Whether payments can be read now. That takes a right, and the upgrade's migration must have
+    /// worked them out. A page that is about something else goes on without them.
+    pub async fn can_read_payments(&self) -> Result<bool> {
+        let has_right = self
+            .require_any(Operation::Select, resource::EXECUTION)
+            .is_ok();
+        Ok(has_right && self.reader.storage.has_all_payments().await?)
+    }
+
     /// Refuses a caller who may read no payment, and any caller while payments are missing.
     pub(super) async fn require_payments(&self) -> Result<()> {
         self.require_any(Operation::Select, resource::EXECUTION)?;
@@ -159,7 +168,7 @@ impl Viewer {
     /// Reads the payments of every call tree that has a reference, unless there is too much to read.
     /// A payment can be made long after its execution began, so every call tree has to be read before
     /// their order is known.
-    pub(super) async fn payments_near_reference(
+    pub(super) async fn payments_of_trees_with_reference(
         &self,
         value: &str,
     ) -> Result<Option<Vec<Payment>>> {

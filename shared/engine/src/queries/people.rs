@@ -1,6 +1,7 @@
 //! Finding people by name. Remit has no directory: a person is a subject at an issuer, and their
 //! name and email address are claims on the record of what they have done.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, TryStreamExt, stream};
@@ -14,6 +15,8 @@ use remit_repository::PageRequest;
 use super::viewer::{Viewer, unless_denied};
 use super::{Dimension, ReportRequest, SortOrder};
 
+/// How many payers are looked up. Each takes a journal.
+const PAYERS: usize = 500;
 const PEOPLE_AT_ONCE: usize = 32;
 /// How many of the latest requests through each issuer's shared client are looked through.
 const REQUESTS_PER_ISSUER: usize = 500;
@@ -78,19 +81,13 @@ impl Directory {
 }
 
 impl Viewer {
-    /// Returns, by subject, everyone who has ever paid or has a client of their own, and everyone who
-    /// has lately made a request or a decision. Only what the caller may read is looked through.
+    /// Returns, by subject, the busiest payers, everyone who has a client of their own, and everyone
+    /// who has lately made a request or a decision. Only what the caller may read is looked through.
     pub async fn people(&self) -> Result<Vec<KnownPerson>> {
-        let all_time = ReportRequest {
-            by: vec![Dimension::Subject],
-            from: None,
-            to: None,
-            timezone: Default::default(),
-        };
         let latest = PageRequest::new(limits::PAGE_NODES, None)?;
-        let (clients, totals, approvals) = futures::join!(
+        let (clients, payers, approvals) = futures::join!(
             self.all::<Client>(),
-            self.report(&all_time),
+            self.busiest_payers(),
             self.approvals(None, None, SortOrder::NewestFirst, &latest),
         );
 
@@ -98,9 +95,8 @@ impl Viewer {
         for client in unless_denied(clients)? {
             directory.add(client.name(), None, None);
         }
-        for total in unless_denied(totals)? {
-            let subject = total.key.labels.iter().flatten();
-            subject.for_each(|subject| directory.add(subject, None, None));
+        for subject in payers? {
+            directory.add(&subject, None, None);
         }
         for (_, approval) in unless_denied(approvals)?.nodes {
             directory.add_reviewers(&approval);
@@ -131,6 +127,29 @@ impl Viewer {
             },
         };
         Ok(subjects.into_iter().map(known).collect())
+    }
+
+    /// Returns the subjects of the people who have made the most payments.
+    async fn busiest_payers(&self) -> Result<Vec<String>> {
+        if !self.can_read_payments().await? {
+            return Ok(Vec::new());
+        }
+        let all_time = ReportRequest {
+            by: vec![Dimension::Subject],
+            from: None,
+            to: None,
+            timezone: Default::default(),
+        };
+        let mut counts: BTreeMap<String, i64> = BTreeMap::new();
+        for total in self.report(&all_time).await? {
+            for subject in total.key.labels.into_iter().flatten() {
+                *counts.entry(subject).or_default() += total.count;
+            }
+        }
+        let mut payers = Vec::from_iter(counts.into_iter().filter(|(it, _)| it.contains('#')));
+        payers.sort_by_key(|(_, count)| Reverse(*count));
+        payers.truncate(PAYERS);
+        Ok(payers.into_iter().map(|(subject, _)| subject).collect())
     }
 
     async fn add_latest_callers(&self, directory: &mut Directory) -> Result<()> {

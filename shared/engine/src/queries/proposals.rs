@@ -1,5 +1,6 @@
 //! Reading proposals, and finding the tool that one would start.
 
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use remit_authority::{Basis, Operation, resource};
@@ -9,7 +10,7 @@ use remit_connections::OperationRequest;
 use remit_context::{Proposal, ProposalStatus};
 use remit_definitions::action::{self, Action, Kind};
 use remit_payments::PaymentDetails;
-use remit_repository::{Page, PageRequest, Version};
+use remit_repository::{Page, PageRequest, Version, Versioned};
 use serde_json::Value;
 use uuid::Uuid;
 
@@ -40,23 +41,50 @@ impl Viewer {
             .await
     }
 
-    /// Returns the payment that a proposal would make, if its tool is one operation of a connection.
-    /// Only a preview can tell what a script would pay.
-    pub async fn proposed_payment(&self, proposal: &Proposal) -> Result<Option<PaymentDetails>> {
-        let registry = &self.reader.storage.registry;
-        let tool = registry
-            .definition_to_use::<Action>(&proposal.action.name)
+    /// Returns the payment that each proposal would make, if its tool is one operation of a
+    /// connection. Only a preview can tell what a script would pay. The right to read a proposal
+    /// covers this, as that to read an approval covers its summary and its amount.
+    pub async fn proposed_payments(
+        &self,
+        proposals: &[Proposal],
+    ) -> Result<Vec<Option<PaymentDetails>>> {
+        let tool_names = proposals
+            .iter()
+            .map(|proposal| proposal.action.name.as_str());
+        let tools = self
+            .definitions_by_name::<Action>(tool_names.collect())
             .await?;
-        let operation = tool.as_ref().and_then(|tool| tool.definition.operation());
-        let Some((connection, operation)) = operation.and_then(|name| name.split_once('.')) else {
-            return Ok(None);
+        let operation_of = |tool: &str| tools.get(tool)?.definition.operation()?.split_once('.');
+        let operations = tools.keys().filter_map(|tool| operation_of(tool));
+        let connection_names = operations.map(|(connection, _)| connection).collect();
+        let connections = self.definitions_by_name(connection_names).await?;
+
+        let payment_of = |proposal: &Proposal| {
+            let (connection, operation) = operation_of(&proposal.action.name)?;
+            let connection = Arc::clone(connections.get(connection)?);
+            let input = Value::from(proposal.action.parameters.clone());
+            OperationRequest::new(connection, operation, &input)
+                .ok()?
+                .payment()
         };
-        let Some(connection) = registry.definition_to_use(connection).await? else {
-            return Ok(None);
-        };
-        let input = Value::from(proposal.action.parameters.clone());
-        let request = OperationRequest::new(connection, operation, &input).ok();
-        Ok(request.and_then(|request| request.payment()))
+        Ok(proposals.iter().map(payment_of).collect())
+    }
+
+    async fn definitions_by_name<T: Versioned>(
+        &self,
+        names: BTreeSet<&str>,
+    ) -> Result<HashMap<String, Arc<Version<T>>>> {
+        let names = Vec::from_iter(names.into_iter().map(str::to_owned));
+        let found = self
+            .reader
+            .storage
+            .registry
+            .definitions_to_use::<T>(&names)
+            .await?;
+        Ok(found
+            .into_iter()
+            .map(|it| (it.name().to_owned(), it))
+            .collect())
     }
 
     /// Returns the tool or agent that a proposal names, provided that the caller could start it

@@ -20,8 +20,8 @@ pub enum Obstacle {
     Closed { layer: String, reason: String },
     /// A policy of this layer no longer allows it.
     Denied { layer: String },
-    /// It does not fit a budget.
-    OverBudget(Error),
+    /// It does not fit a budget. The detail names that, for a caller who may read the execution.
+    OverBudget { detail: Option<String> },
     /// The action or the connection that it goes to is disabled or deleted.
     TargetOff { name: String },
     /// That action or connection has changed, so the step would have to be approved again.
@@ -97,7 +97,9 @@ impl Viewer {
         }
         match storage.check_budgets(&chain, &access).await {
             Err(refusal) if refusal.code == Code::BudgetExceeded => {
-                return Ok(Some(Obstacle::OverBudget(refusal)));
+                let may_read = self.is_allowed(&execution.access(Operation::Select));
+                let detail = refusal.detail.filter(|_| may_read);
+                return Ok(Some(Obstacle::OverBudget { detail }));
             }
             checked => checked?,
         }

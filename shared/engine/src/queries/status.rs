@@ -23,6 +23,7 @@ pub struct InFlight {
 
 /// The pauses in force. A caller who may not read them is told only how far they reach.
 pub enum PausesInForce {
+    Nothing,
     Readable(Vec<Pause>),
     AllWrites,
     SomeConnections,
@@ -34,11 +35,13 @@ impl Viewer {
     pub async fn pauses_in_force(&self) -> Result<PausesInForce> {
         let registry = &self.reader.storage.registry;
         let Some(latest) = registry.definition_to_use::<Pauses>(Pauses::NAME).await? else {
-            return Ok(PausesInForce::Readable(Vec::new()));
+            return Ok(PausesInForce::Nothing);
         };
         let pauses = &latest.definition;
         let reading = Pauses::access(Operation::Select, Pauses::NAME, Some(pauses));
-        Ok(if pauses.active.is_empty() || self.is_allowed(&reading) {
+        Ok(if pauses.active.is_empty() {
+            PausesInForce::Nothing
+        } else if self.is_allowed(&reading) {
             PausesInForce::Readable(pauses.active.clone())
         } else if pauses.holding(None).is_some() {
             PausesInForce::AllWrites

@@ -91,6 +91,11 @@ impl Viewer {
         self.require(&Access::to_any(Operation::Select, resource::EXECUTION))
     }
 
+    /// Whether the caller may read every execution, with no condition.
+    pub fn may_read_every_execution(&self) -> bool {
+        self.require_every_execution().is_ok()
+    }
+
     /// Whether the caller is allowed an access. This is for deciding what to offer them, and the
     /// operation itself checks again.
     pub fn is_allowed(&self, access: &Access) -> bool {

@@ -37,6 +37,8 @@ struct Findings<'a> {
     roots: HashSet<ExecutionId>,
     /// The size of those trees.
     bytes: usize,
+    /// The first matching frame of each tree that has been examined for one.
+    first_matches: HashMap<ExecutionId, Option<usize>>,
 }
 
 impl Journals {
@@ -74,6 +76,7 @@ impl Journals {
             reached: None,
             roots: HashSet::new(),
             bytes: 0,
+            first_matches: HashMap::new(),
         };
         for _ in 0..POSITIONS_PER_PAGE / round {
             let stretch = walk.next(&self.store, round).await?;
@@ -123,14 +126,8 @@ impl Findings<'_> {
         let stands_for =
             |frame: &usize| source == Source::Trees || tree.nodes[*frame].position == position;
         let mut frames: Vec<usize> = (0..tree.nodes.len()).filter(stands_for).collect();
-        // A tree can have several positions, on different pages. Each of them finds the same first match.
-        let is_match = |frame: &usize| {
-            Execution::latest(tree, *frame)
-                .and_then(|execution| self.open_match(journals, execution))
-                .is_some()
-        };
         if self.filter.one_per_tree {
-            let first = (0..tree.nodes.len()).find(is_match);
+            let first = self.first_match(journals, tree);
             frames.retain(|frame| Some(*frame) == first);
         }
         if self.descending {
@@ -152,6 +149,22 @@ impl Findings<'_> {
                 }
             }
         }
+    }
+
+    /// Returns a tree's first frame that matches. A tree can have several positions, on different
+    /// pages, and each of them has to agree on this.
+    fn first_match(&mut self, journals: &Journals, tree: &Arc<Tree>) -> Option<usize> {
+        if let Some(known) = self.first_matches.get(&tree.root) {
+            return *known;
+        }
+        let first = (0..tree.nodes.len()).find(|frame| {
+            let execution = Execution::latest(tree, *frame);
+            execution
+                .and_then(|it| self.open_match(journals, it))
+                .is_some()
+        });
+        self.first_matches.insert(tree.root, first);
+        first
     }
 
     /// Returns an execution if it matches and may be read.

@@ -8,6 +8,7 @@ use remit_base::{Code, Error, Result};
 use remit_engine::share_of;
 
 use super::find_owner;
+use crate::pages::payments::Order;
 use crate::view::budgets::{BudgetReader, BudgetUsage, describe_use};
 use crate::view::payment::PaymentView;
 use crate::web::context::RequestContext;
@@ -46,9 +47,8 @@ pub async fn show_payments(context: Arc<RequestContext>) -> Result<Response> {
     let found = viewer.payments_behind(budget, &usage, at).await?;
     let rest = usage.used - share_of(&usage, &found.payments).min(usage.used);
     let unexplained = (!rest.is_zero()).then(|| describe_use(&usage, rest));
-    let page = context
-        .page_request(PAYMENTS_PER_PAGE)?
-        .of(found.payments)?;
+    let request = context.page_request(PAYMENTS_PER_PAGE)?;
+    let page = Order::Newest.page(viewer, &request, found.payments).await?;
     let reader = BudgetReader::new(viewer, at).await?;
     let body = FigurePage {
         usage: reader.describe(owner, budget, vec![usage])?,

@@ -10,7 +10,7 @@ use remit_definitions::Client;
 use remit_engine::{Viewer, unless_denied};
 use remit_repository::Version;
 
-use super::holder::{Holder, state_name};
+use super::profile::{Profile, state_name};
 use crate::view::budgets::{BudgetOwner, BudgetUsage};
 use crate::view::policies::PolicyRow;
 use crate::view::tokens::{self, TokenRow};
@@ -24,7 +24,7 @@ const TOKENS_SHOWN: usize = 20;
 #[derive(Template)]
 #[template(path = "client.html")]
 struct ClientPage<'a> {
-    holder: &'a Holder,
+    profile: &'a Profile,
     /// The client whose policies are shown: a version of their own, or else their issuer's.
     client: Option<Arc<Version<Client>>>,
     /// Whether that is an earlier version.
@@ -46,11 +46,11 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
     let viewer = &context.viewer;
     let fields = &context.fields;
     let principal = fields.text("principal");
-    let holder = &Holder::find(viewer, principal).await?;
-    let mut client = holder.shared.clone();
+    let profile = &Profile::find(viewer, principal).await?;
+    let mut client = profile.shared.clone();
     let mut history = None;
     let mut next_page = None;
-    if let Some(latest) = &holder.own {
+    if let Some(latest) = &profile.own {
         let number = fields.parse_optional("version")?.unwrap_or(latest.number);
         let selected = find_version(viewer, principal, number).await?;
         // Versions count from 1, so the first has nothing to be compared with.
@@ -69,7 +69,7 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         )?);
         client = Some(selected);
     }
-    let numbers = client.as_ref().zip(holder.own.as_ref());
+    let numbers = client.as_ref().zip(profile.own.as_ref());
     let is_old = numbers.is_some_and(|(shown, latest)| shown.number != latest.number);
 
     let mut policies = Vec::new();
@@ -87,7 +87,7 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
     let has_more_tokens = all_tokens.len() > TOKENS_SHOWN;
     let shown_tokens = all_tokens.into_iter().take(TOKENS_SHOWN);
     let body = ClientPage {
-        holder,
+        profile,
         client,
         is_old,
         policies,
@@ -96,10 +96,10 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
         has_more_tokens,
         history,
         next_page,
-        may_change: !is_old && holder.may_be_changed_by(viewer),
+        may_change: !is_old && profile.may_be_changed_by(viewer),
         may_list_executions: links::may_list_executions(viewer),
     };
-    Ok(context.render(holder.label(), &body).await)
+    Ok(context.render(profile.label(), &body).await)
 }
 
 async fn find_version(

@@ -10,7 +10,7 @@ use remit_definitions::Client;
 use remit_engine::{KnownPerson, Viewer};
 use remit_repository::Version;
 
-use super::holder::state_name;
+use super::profile::state_name;
 use crate::view::links;
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
@@ -21,19 +21,19 @@ const ROWS_PER_PAGE: usize = 100;
 #[template(path = "clients.html")]
 struct ClientsPage<'a> {
     fields: &'a Fields,
-    rows: Vec<HolderRow>,
+    rows: Vec<ProfileRow>,
     next_page: Option<String>,
 }
 
 /// A client or a person.
-struct HolderRow {
+struct ProfileRow {
     identity: KnownPerson,
     /// Their own client. A person who has none uses their issuer's.
     client: Option<Arc<Version<Client>>>,
     url: Option<String>,
 }
 
-impl HolderRow {
+impl ProfileRow {
     fn mentions(&self, term: &str) -> bool {
         let KnownPerson {
             subject,
@@ -86,33 +86,33 @@ fn rows_of(
     viewer: &Viewer,
     clients: Vec<Arc<Version<Client>>>,
     people: Vec<KnownPerson>,
-) -> Vec<HolderRow> {
+) -> Vec<ProfileRow> {
     let mut unclaimed: HashMap<String, _> = clients
         .into_iter()
         .map(|it| (it.name().to_owned(), it))
         .collect();
-    let mut holders = Vec::new();
+    let mut profiles = Vec::new();
     for person in people {
         let client = unclaimed.remove(&person.subject);
-        holders.push((person, client));
+        profiles.push((person, client));
     }
     for (subject, client) in unclaimed {
         let identity = KnownPerson {
             subject,
             ..KnownPerson::default()
         };
-        holders.push((identity, Some(client)));
+        profiles.push((identity, Some(client)));
     }
-    holders.sort_by_cached_key(|(it, _)| {
+    profiles.sort_by_cached_key(|(it, _)| {
         (
             it.name.as_ref().unwrap_or(&it.subject).to_lowercase(),
             it.subject.clone(),
         )
     });
-    let row = |(identity, client): (KnownPerson, _)| HolderRow {
+    let row = |(identity, client): (KnownPerson, _)| ProfileRow {
         url: links::client(viewer, &identity.subject),
         identity,
         client,
     };
-    holders.into_iter().map(row).collect()
+    profiles.into_iter().map(row).collect()
 }

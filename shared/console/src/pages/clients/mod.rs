@@ -1,8 +1,8 @@
 //! The list of clients and people, the page of each, and the forms that revoke and reinstate them.
 
 mod detail;
-mod holder;
 mod list;
+mod profile;
 mod revocation;
 
 pub use detail::show;

@@ -7,7 +7,7 @@ use axum::response::Response;
 use remit_base::{Error, Result, keyword_enum};
 use remit_engine::{TokenStatus, unless_denied};
 
-use super::holder::Holder;
+use super::profile::Profile;
 use crate::view::{tokens, urls};
 use crate::web::context::RequestContext;
 use crate::web::response;
@@ -23,7 +23,7 @@ keyword_enum! {
 #[derive(Template)]
 #[template(path = "confirm_client.html")]
 struct ConfirmationPage<'a> {
-    holder: &'a Holder,
+    profile: &'a Profile,
     command: Command,
     /// Whether the command can be given now, by this user.
     is_possible: bool,
@@ -38,15 +38,15 @@ struct ConfirmationPage<'a> {
 pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
     let viewer = &context.viewer;
     let command = context.fields.parse_required("do")?;
-    let holder = &Holder::find(viewer, context.fields.text("principal")).await?;
-    let principal = holder.principal();
+    let profile = &Profile::find(viewer, context.fields.text("principal")).await?;
+    let principal = profile.principal();
     let tokens = unless_denied(tokens::matching(viewer, |token| token.client == principal).await)?;
     let issuers = context.engine.reader().advertised_issuers().await?;
     let body = ConfirmationPage {
-        holder,
+        profile,
         command,
-        is_possible: holder.is_revoked() == (command == Command::Reinstate)
-            && holder.may_be_changed_by(viewer),
+        is_possible: profile.is_revoked() == (command == Command::Reinstate)
+            && profile.may_be_changed_by(viewer),
         live_tokens: tokens
             .iter()
             .filter(|(_, status)| *status == TokenStatus::Active)
@@ -54,15 +54,15 @@ pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
         is_own: viewer.acts_as(principal),
         is_shared: issuers.iter().any(|issuer| issuer.url == principal),
     };
-    Ok(context.render(holder.label(), &body).await)
+    Ok(context.render(profile.label(), &body).await)
 }
 
 /// Revokes or reinstates a client or a person. Asking for the present state changes nothing.
 pub async fn set_state(context: Arc<RequestContext>) -> Result<Response> {
     let principal = context.fields.text("principal");
-    let holder = Holder::find(&context.viewer, principal).await?;
+    let own = context.viewer.client(principal, None).await?;
     let author = context.engine.author(&context.caller).await?;
-    match (context.fields.parse_required("do")?, &holder.own) {
+    match (context.fields.parse_required("do")?, &own) {
         (Command::Revoke, _) => author.revoke_client(principal).await?,
         (Command::Reinstate, Some(latest)) => {
             if latest.is_deleted() {

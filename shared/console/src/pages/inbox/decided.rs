@@ -7,11 +7,11 @@ use axum::response::Response;
 use remit_authority::{Operation, resource};
 use remit_base::{Result, Time};
 use remit_context::{Proposal, ProposalStatus};
-use remit_engine::{SortOrder, Viewer, unless_denied};
+use remit_engine::{DecisionOutcome, SortOrder, Viewer, unless_denied};
 use remit_journal::{Approval, ReviewStatus};
 use remit_repository::Page;
 
-use super::aftermath::Verdict;
+use super::outcome::StatusBadge;
 use crate::view::inbox::InboxItem;
 use crate::view::person::Person;
 use crate::web::context::RequestContext;
@@ -33,7 +33,7 @@ struct DecidedPage<'a> {
 
 struct DecidedRow {
     item: InboxItem,
-    verdict: Verdict,
+    badge: StatusBadge,
     /// Each person who had a part in the decision, with their note.
     deciders: Vec<(Person, Option<String>)>,
     at: Option<Time>,
@@ -111,9 +111,9 @@ impl DecidedRow {
         if review.status != ReviewStatus::Approved || deciders.is_empty() {
             deciders.extend(Person::decider_of(&approval).map(|by| (by, review.note.clone())));
         }
-        let aftermath = viewer.aftermath(&approval).await?;
+        let outcome = viewer.decision_outcome(&approval).await?;
         Ok(Self {
-            verdict: Verdict::of_review(&approval, aftermath.as_ref()),
+            badge: StatusBadge::of_review(&approval, outcome.as_ref()),
             deciders,
             at: review.at,
             item: InboxItem::of_approval(approval),
@@ -125,9 +125,15 @@ impl DecidedRow {
             Some(id) => unless_denied(viewer.execution(id).await)?,
             None => None,
         };
+        let mut outcome = None;
+        if let Some(work) = &work {
+            outcome = Some(DecisionOutcome::of_work(
+                &viewer.consequences_of(work).await?,
+            ));
+        }
         let decider = Person::decider_of_proposal(&proposal);
         Ok(Self {
-            verdict: Verdict::of_proposal(&proposal, work.as_ref()),
+            badge: StatusBadge::of_proposal(&proposal, outcome.as_ref()),
             deciders: Vec::from_iter(decider.map(|by| (by, proposal.correction.clone()))),
             at: proposal.decided.as_ref().map(|(.., at)| *at),
             item: InboxItem::of_proposal(viewer, proposal).await?,

@@ -62,15 +62,10 @@ pub fn describe_obstacle(obstacle: Obstacle) -> String {
         Obstacle::Denied { layer } => {
             format!("It would be refused: the policies of {layer} no longer allow it.")
         }
-        Obstacle::OverBudget(refusal) => {
-            // The message begins with the step, which the page has described already.
-            let budget = refusal.detail.as_deref().unwrap_or_default();
-            let cause = refusal.message.rsplit(": ").next().unwrap_or_default();
-            format!(
-                "A budget would refuse it: {cause}. {}.",
-                text::capitalize(budget)
-            )
-        }
+        Obstacle::OverBudget { detail: None } => "A budget would refuse it.".to_owned(),
+        Obstacle::OverBudget {
+            detail: Some(detail),
+        } => format!("A budget would refuse it: {detail}."),
         Obstacle::TargetOff { name } => {
             format!("It would be refused: {name} is disabled or deleted.")
         }

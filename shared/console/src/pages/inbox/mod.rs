@@ -1,10 +1,10 @@
 //! The inbox, and the pages on which a person decides its items.
 
-mod aftermath;
 mod decided;
 mod decision;
 mod evidence;
-mod place;
+mod navigation;
+mod outcome;
 pub mod proposal;
 mod result_form;
 pub mod review;

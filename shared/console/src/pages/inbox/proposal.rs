@@ -7,13 +7,14 @@ use axum::response::Response;
 use remit_authority::Operation;
 use remit_base::{Code, Error, Result};
 use remit_context::{Proposal, ProposalStatus};
-use remit_engine::{Progress, Viewer, unless_denied};
+use remit_engine::{DecisionOutcome, Progress, Viewer, unless_denied};
 use remit_journal::{Execution, ExecutionId};
+use remit_masking::mask_card_numbers;
 use remit_payments::PaymentDetails;
 use serde_json::{Map, Value};
 
-use super::aftermath::Verdict;
-use super::place::{FormOutcome, Place, url_after_form};
+use super::navigation::{FormOutcome, InboxNavigation, url_after_form};
+use super::outcome::StatusBadge;
 use crate::view::inbox::InboxItem;
 use crate::view::payment::{PaymentView, describe_details};
 use crate::view::person::Person;
@@ -30,7 +31,7 @@ const PAYMENTS_SHOWN: usize = 20;
 struct ProposalPage<'a> {
     proposal: &'a Proposal,
     item: InboxItem,
-    verdict: Verdict,
+    badge: StatusBadge,
     parameters: Vec<Leaf>,
     /// What the tool's schema says of each parameter, such as the unit of an amount.
     explanations: Vec<(String, String)>,
@@ -43,7 +44,7 @@ struct ProposalPage<'a> {
     may_preview: bool,
     /// Why the user cannot start the proposed tool, if they cannot.
     start_error: Option<Error>,
-    place: Place,
+    navigation: InboxNavigation,
     fields: &'a Fields,
     /// Why the form was refused.
     error: Option<&'a Error>,
@@ -52,7 +53,10 @@ struct ProposalPage<'a> {
 /// A run or a preview of the proposed tool.
 struct Work {
     execution: Execution,
+    outcome: DecisionOutcome,
+    /// The first of its payments.
     payments: Vec<PaymentView>,
+    payment_count: usize,
     /// The payment that it made or asked for, if there is just one.
     only_payment: Option<PaymentDetails>,
     /// The description, the amount and the status of each write that a preview came to.
@@ -95,7 +99,8 @@ async fn is_on_record(context: &RequestContext) -> bool {
     let is_same = match (context.fields.text("do"), proposal.status) {
         ("start", ProposalStatus::Started) => true,
         ("decline", ProposalStatus::Declined) => {
-            proposal.correction == context.fields.optional("correction")
+            let correction = context.fields.optional("correction");
+            proposal.correction == correction.as_deref().map(mask_card_numbers)
         }
         _ => false,
     };
@@ -154,7 +159,7 @@ async fn render(context: &RequestContext, extra: Extra<'_>) -> Result<Response> 
         .and_then(|tool| tool.definition.input_schema());
     let body = ProposalPage {
         proposal,
-        verdict: Verdict::of_proposal(proposal, started.map(|work| &work.execution)),
+        badge: StatusBadge::of_proposal(proposal, started.map(|work| &work.outcome)),
         parameters: leaves_of(&proposal.action.parameters),
         explanations: schema.map_or_else(Vec::new, |schema| explain(proposal, &schema.document)),
         claims: leaves_of(&proposal.claims),
@@ -163,7 +168,7 @@ async fn render(context: &RequestContext, extra: Extra<'_>) -> Result<Response> 
         may_decide: viewer.is_allowed(&proposal.access(Operation::Update)),
         may_preview: viewer.may_read_own_run_of(&proposal.action.name),
         start_error: tool.err(),
-        place: Place::load(context, &item).await?,
+        navigation: InboxNavigation::load(context, &item).await?,
         item,
         fields: &context.fields,
         error,
@@ -205,9 +210,13 @@ impl Work {
             [only] => Some((*only).clone()),
             _ => None,
         };
+        let outcome = DecisionOutcome::of_work(&consequences);
+        let payment_count = consequences.payments.len();
         let payments = consequences.payments.into_iter().take(PAYMENTS_SHOWN);
         Ok(Some(Self {
             execution,
+            outcome,
+            payment_count,
             only_payment,
             payments: payments.map(PaymentView::from).collect(),
             previewed,

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::Response;
 use remit_base::{Code, Error, Result, Time};
-use remit_engine::{Aftermath, Viewer, unless_denied};
+use remit_engine::{DecisionOutcome, Viewer, unless_denied};
 use remit_journal::{Approval, ApprovalKind, Execution, ReviewStatus};
 use remit_payments::{Lookup, PaymentId};
 
-use super::aftermath::{Sequel, Verdict, describe_decision};
 use super::decision::{is_on_record, parse_decision};
 use super::evidence::{self, RecentRead};
-use super::place::{FormOutcome, Place, url_after_form};
+use super::navigation::{FormOutcome, InboxNavigation, url_after_form};
+use super::outcome::{OutcomeNotice, StatusBadge, describe_decision};
 use super::result_form::{FieldType, ResultForm};
 use crate::view::inbox::InboxItem;
 use crate::view::payment::{self, RelatedPayments};
@@ -29,7 +29,7 @@ use crate::web::response;
 struct ReviewPage<'a> {
     approval: &'a Approval,
     item: InboxItem,
-    verdict: Verdict,
+    badge: StatusBadge,
     now: Time,
     /// The step's document, unless it is too large for the page.
     leaves: Option<Vec<Leaf>>,
@@ -38,17 +38,17 @@ struct ReviewPage<'a> {
     /// The step's execution, if the user may read it.
     execution: Option<&'a Execution>,
     /// What the page shows until the review is decided.
-    question: Option<Question>,
+    pending: Option<PendingReview>,
     /// What came of the decision.
-    sequel: Option<Sequel>,
-    place: Place,
+    notice: Option<OutcomeNotice>,
+    navigation: InboxNavigation,
     fields: &'a Fields,
     /// Why the form was refused.
     error: Option<&'a Error>,
 }
 
 /// What a person is shown and offered while a review is pending.
-struct Question {
+struct PendingReview {
     /// Why approving would not get the step done.
     warning: Option<String>,
     reads: Vec<RecentRead>,
@@ -65,8 +65,8 @@ struct Question {
 impl ReviewPage<'_> {
     /// Returns whether the review needs the user no longer.
     fn is_done(&self) -> bool {
-        let question = self.question.as_ref();
-        question.is_none_or(|question| !question.may_decide || question.ineligibility.is_some())
+        let pending = self.pending.as_ref();
+        pending.is_none_or(|pending| !pending.may_decide || pending.ineligibility.is_some())
     }
 }
 
@@ -133,38 +133,38 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
     let viewer = &context.viewer;
     let approval = &find_approval(context).await?;
     let item = InboxItem::of_approval(approval.clone());
-    let (execution, document, lookup, aftermath, place) = futures::try_join!(
+    let (execution, document, lookup, outcome, navigation) = futures::try_join!(
         async { unless_denied(viewer.execution(approval.execution).await) },
         viewer.document_of(approval),
         viewer.last_lookup(approval),
-        viewer.aftermath(approval),
-        Place::load(context, &item),
+        viewer.decision_outcome(approval),
+        InboxNavigation::load(context, &item),
     )?;
     let execution = execution.as_ref();
 
-    let mut question = None;
+    let mut pending = None;
     if approval.review.status == ReviewStatus::Pending {
-        question = Some(Question::load(context, approval, execution).await?);
+        pending = Some(PendingReview::load(context, approval, execution).await?);
     }
-    let verdict = Verdict::of_review(approval, aftermath.as_ref());
-    let is_under_way = matches!(aftermath, Some(Aftermath::UnderWay));
-    let mut sequel = None;
-    if let Some(aftermath) = aftermath {
+    let badge = StatusBadge::of_review(approval, outcome.as_ref());
+    let is_under_way = matches!(outcome, Some(DecisionOutcome::UnderWay));
+    let mut notice = None;
+    if let Some(outcome) = outcome {
         let recorded_error =
             execution.and_then(|it| it.step_result(it.step(approval.step)?)?.err());
-        sequel = Some(Sequel::load(viewer, aftermath, recorded_error).await?);
+        notice = Some(OutcomeNotice::load(viewer, outcome, recorded_error).await?);
     }
     let body = ReviewPage {
         approval,
         item,
-        verdict,
+        badge,
         now: viewer.now(),
         leaves: values::flatten(&document),
         lookup,
         execution,
-        question,
-        sequel,
-        place,
+        pending,
+        notice,
+        navigation,
         fields: &context.fields,
         error,
     };
@@ -172,7 +172,7 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
     let page = context.render(&body.item.description, &body).await;
     let mut page = response::with_error_status(error, page);
     // Reloading a form would lose what the user typed, and a refused one would lose its error too.
-    if error.is_none() && body.question.is_none() {
+    if error.is_none() && body.pending.is_none() {
         match (execution, approval.review.at) {
             (_, Some(decided_at)) if is_under_way => context.refresh_since(decided_at, &mut page),
             (Some(execution), _) => context.refresh_while_active(execution, &mut page),
@@ -182,7 +182,7 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
     Ok(page)
 }
 
-impl Question {
+impl PendingReview {
     async fn load(
         context: &RequestContext,
         approval: &Approval,
@@ -198,7 +198,7 @@ impl Question {
             viewer.reconciliation_terms(approval),
         );
         let terms = terms?;
-        let mut question = Self {
+        let mut pending = Self {
             warning: None,
             reads,
             related,
@@ -208,14 +208,14 @@ impl Question {
             has_lookup: terms.has_lookup,
         };
         if approval.kind == ApprovalKind::Approval {
-            question.warning = viewer
+            pending.warning = viewer
                 .obstacle(approval)
                 .await?
                 .map(evidence::describe_obstacle);
             let user = &context.caller.credential.subject;
-            question.check_eligibility(viewer, approval, user).await?;
+            pending.check_eligibility(viewer, approval, user).await?;
         }
-        Ok(question)
+        Ok(pending)
     }
 
     async fn check_eligibility(

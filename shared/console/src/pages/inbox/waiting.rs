@@ -7,12 +7,16 @@ use askama::Template;
 use axum::response::Response;
 use chrono::TimeDelta;
 use remit_base::{Result, Time};
+use remit_engine::{Viewer, unless_denied};
+use remit_repository::invalid_cursor;
+use uuid::Uuid;
 
-use super::place::{item_url, parse_selection};
+use super::navigation::{item_url, parse_selection};
 use crate::view::amounts::Amounts;
 use crate::view::inbox::{self, InboxItem, InboxOrder, ItemKind, Waiting};
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
+use crate::web::paging;
 
 const ITEMS_PER_PAGE: usize = 50;
 const FILTER_FIELDS: [&str; 3] = ["kind", "currency", "mine"];
@@ -63,7 +67,13 @@ pub async fn list_waiting(context: Arc<RequestContext>) -> Result<Response> {
         .collect();
     let matches = selection.apply(viewer, all).await?;
     let totals = inbox::totals_by_kind(&matches);
-    let page = context.page_request(ITEMS_PER_PAGE)?.of(matches)?;
+    let request = context.page_request(ITEMS_PER_PAGE)?;
+    let mut last = None;
+    if let Some(id) = paging::last_shown(&request)? {
+        last = Some(find_item(viewer, id).await?);
+    }
+    let compare = |left: &InboxItem, right: &InboxItem| selection.compare(left, right);
+    let page = paging::page_after(&request, matches, last, compare, |item| item.id);
     let body = InboxPage {
         fields,
         now: viewer.now(),
@@ -75,4 +85,13 @@ pub async fn list_waiting(context: Arc<RequestContext>) -> Result<Response> {
         items: page.nodes.into_iter().map(|(_, item)| item).collect(),
     };
     Ok(context.render("Inbox", &body).await)
+}
+
+/// Finds the item that a cursor names, which may have been decided since.
+async fn find_item(viewer: &Viewer, id: Uuid) -> Result<InboxItem> {
+    if let Some(approval) = unless_denied(viewer.approval(id).await)? {
+        return Ok(InboxItem::of_approval(approval));
+    }
+    let proposal = unless_denied(viewer.proposal(id).await)?;
+    InboxItem::of_proposal(viewer, proposal.ok_or_else(invalid_cursor)?).await
 }

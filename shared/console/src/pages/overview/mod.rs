@@ -36,10 +36,17 @@ struct OverviewPage<'a> {
     fields: &'a Fields,
     period: Period,
     may_pause: bool,
-    waiting: Section<Vec<(ItemKind, Amounts)>>,
+    waiting: Section<WaitingTotals>,
     money: Section<MoneyMoved>,
     refusals: Section<Refusals>,
     limits: Section<Vec<NearLimit>>,
+}
+
+/// What waits for a person.
+struct WaitingTotals {
+    by_kind: Vec<(ItemKind, Amounts)>,
+    /// Whether more waits than was counted.
+    is_partial: bool,
 }
 
 /// The days that the page covers, in UTC. The last of them is today.
@@ -101,9 +108,12 @@ pub async fn show(context: Arc<RequestContext>) -> Result<Response> {
     Ok(context.render("Overview", &body).await)
 }
 
-async fn waiting_totals(viewer: &Viewer) -> Result<Vec<(ItemKind, Amounts)>> {
-    let items = Waiting::load(viewer).await?.into_items(viewer).await?;
-    Ok(inbox::totals_by_kind(&items))
+async fn waiting_totals(viewer: &Viewer) -> Result<WaitingTotals> {
+    let waiting = Waiting::load(viewer).await?;
+    Ok(WaitingTotals {
+        is_partial: waiting.is_partial,
+        by_kind: inbox::totals_by_kind(&waiting.into_items(viewer).await?),
+    })
 }
 
 fn section<T>(loaded: Result<T>) -> Section<T> {

@@ -8,7 +8,7 @@ use remit_engine::{Dimension, ReportRequest, Total, Viewer};
 
 use super::Period;
 use super::chart::DayChart;
-use crate::view::amounts::Amounts;
+use crate::view::amounts::{Amounts, SystemTotals};
 use crate::view::person::Person;
 use crate::web::fields::Fields;
 
@@ -42,7 +42,7 @@ pub struct Series {
 pub struct PayerRow {
     pub payer: Person,
     pub url: String,
-    pub by_system: BTreeMap<String, Amounts>,
+    pub by_system: SystemTotals,
 }
 
 /// What has moved in the ledger, or through one connection.
@@ -126,18 +126,17 @@ async fn payers(
     totals: &[Total],
     period: Period,
 ) -> Result<(Vec<PayerRow>, usize)> {
-    let mut sums: BTreeMap<Party, BTreeMap<String, Amounts>> = BTreeMap::new();
+    let mut sums: BTreeMap<Party, SystemTotals> = BTreeMap::new();
     for total in totals {
         if let [_, Some(subject), agent] = total.key.labels.as_slice() {
             let by_system = sums.entry((subject.clone(), agent.clone())).or_default();
-            by_system
-                .entry(total.key.system.clone())
-                .or_default()
-                .add_total(total);
+            by_system.add_total(total);
         }
     }
     let mut sums = Vec::from_iter(sums);
-    sums.sort_by_key(|(_, by_system)| Reverse(by_system.values().map(|it| it.count).sum::<i64>()));
+    sums.sort_by_key(|(_, by_system)| {
+        Reverse(by_system.0.values().map(|it| it.count).sum::<i64>())
+    });
     let others = sums.len().saturating_sub(PAYERS_SHOWN);
     sums.truncate(PAYERS_SHOWN);
 
@@ -147,6 +146,7 @@ async fn payers(
         let filters = [
             ("who", payer.subject.as_str()),
             ("agent", agent.as_deref().unwrap_or_default()),
+            ("direct", if agent.is_none() { "1" } else { "" }),
         ];
         PayerRow {
             url: period.url("/console/payments", &filters),
@@ -158,14 +158,11 @@ async fn payers(
 }
 
 fn systems(totals: &[Total], period: Period) -> Vec<SystemRow> {
-    let mut sums: BTreeMap<&String, Amounts> = BTreeMap::new();
-    for total in totals {
-        sums.entry(&total.key.system).or_default().add_total(total);
-    }
-    let row = |(name, amounts): (&String, Amounts)| SystemRow {
-        url: period.url("/console/payments", &[("system", name)]),
-        name: name.clone(),
+    let sums = SystemTotals::of_totals(totals);
+    let row = |(name, amounts): (String, Amounts)| SystemRow {
+        url: period.url("/console/payments", &[("system", &name)]),
+        name,
         amounts,
     };
-    sums.into_iter().map(row).collect()
+    sums.0.into_iter().map(row).collect()
 }

@@ -1,6 +1,6 @@
 //! The list of payments, with its search box, its filters and its totals.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use askama::Template;
@@ -11,7 +11,7 @@ use remit_payments::{Payment, PaymentFilter, PaymentId, PaymentStatus};
 use remit_repository::{Page, PageRequest};
 
 use super::query::{Order, PaymentQuery, too_many};
-use crate::view::amounts::Amounts;
+use crate::view::amounts::SystemTotals;
 use crate::view::payment::PaymentView;
 use crate::view::{urls, who};
 use crate::web::context::RequestContext;
@@ -19,7 +19,9 @@ use crate::web::fields::Fields;
 use crate::web::response;
 
 const PAYMENTS_PER_PAGE: usize = 50;
-const FILTER_FIELDS: [&str; 7] = ["who", "agent", "status", "system", "currency", "from", "to"];
+const FILTER_FIELDS: [&str; 8] = [
+    "who", "agent", "direct", "status", "system", "currency", "from", "to",
+];
 
 #[derive(Template)]
 #[template(path = "payments.html")]
@@ -29,20 +31,17 @@ struct PaymentsPage<'a> {
     /// The names that the Who filter offers.
     names: BTreeSet<String>,
     /// What the matches add up to, or `None` if they are too many to add up.
-    totals: Option<Totals>,
+    totals: Option<SystemTotals>,
     rows: Vec<PaymentView>,
     next_page: Option<String>,
     /// Why the list is missing or is not whole.
     shortfall: Option<Error>,
 }
 
-/// What some payments add up to in each system. Two systems can hold the same money.
-type Totals = BTreeMap<String, Amounts>;
-
 /// A page of payments, with the totals of all the pages.
 struct Listing {
     page: Page<Payment>,
-    totals: Option<Totals>,
+    totals: Option<SystemTotals>,
     shortfall: Option<Error>,
 }
 
@@ -121,52 +120,41 @@ async fn gather(viewer: &Viewer, query: &PaymentQuery, request: &PageRequest) ->
         found.payments.clear();
     }
     Ok(Listing {
-        page: request.of(found.payments)?,
+        page: query.order.page(viewer, request, found.payments).await?,
         totals,
         shortfall,
     })
 }
 
 /// Adds up the payments of the filter's status, or else those that were made.
-fn add_up(found: &Gathered, filter: &PaymentFilter) -> Option<Totals> {
+fn add_up(found: &Gathered, filter: &PaymentFilter) -> Option<SystemTotals> {
     if found.is_partial {
         return None;
     }
-    let mut totals = Totals::new();
-    for payment in &found.payments {
-        if filter.status.is_some() || payment.status.is_made() {
-            let system = totals.entry(payment.system().to_owned()).or_default();
-            system.add_payment(payment);
-        }
-    }
-    Some(totals)
+    let counts = |payment: &&Payment| filter.status.is_some() || payment.status.is_made();
+    Some(SystemTotals::of_payments(
+        found.payments.iter().filter(counts),
+    ))
 }
 
 /// Returns what the filter's payments have moved, from the stored totals.
-async fn reported_totals(viewer: &Viewer, filter: &PaymentFilter) -> Result<Totals> {
+async fn reported_totals(viewer: &Viewer, filter: &PaymentFilter) -> Result<SystemTotals> {
     let request = ReportRequest {
         by: vec![Dimension::Subject, Dimension::Agent],
         from: filter.from,
         to: filter.to,
         timezone: Default::default(),
     };
-    let mut totals = Totals::new();
-    for total in viewer.report(&request).await? {
-        if is_within(&total, filter) {
-            let system = totals.entry(total.key.system.clone()).or_default();
-            system.add_total(&total);
-        }
-    }
-    Ok(totals)
+    let totals = viewer.report(&request).await?;
+    let matches = totals.iter().filter(|total| is_within(total, filter));
+    Ok(SystemTotals::of_totals(matches))
 }
 
 fn is_within(total: &Total, filter: &PaymentFilter) -> bool {
     let key = &total.key;
-    let [subject, agent] = key.labels.as_slice() else {
+    let [Some(subject), agent] = key.labels.as_slice() else {
         return false;
     };
-    (filter.subject.is_none() || filter.subject == *subject)
-        && filter.accepts_agent(agent.as_deref())
-        && filter.system.as_ref().is_none_or(|it| *it == key.system)
-        && (filter.currency.is_none() || filter.currency == key.currency)
+    filter.accepts_payer(subject, agent.as_deref())
+        && filter.accepts_money(&key.system, key.currency.as_deref())
 }

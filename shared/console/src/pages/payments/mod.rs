@@ -8,3 +8,4 @@ mod query;
 pub use detail::show;
 pub use download::download;
 pub use list::list;
+pub use query::Order;

@@ -1,13 +1,17 @@
 //! What the list of payments and its download are asked for.
 
+use std::cmp::Ordering;
+
 use remit_base::{Code, Error, Result, keyword_enum, limits};
 use remit_engine::{Gathered, Viewer};
-use remit_payments::{Payment, PaymentFilter};
+use remit_payments::{Payment, PaymentFilter, PaymentId};
+use remit_repository::{Page, PageRequest, invalid_cursor};
 
 use crate::view::amounts::{largest_first, smallest_first};
 use crate::view::text::counted;
 use crate::view::who::Who;
 use crate::web::fields::Fields;
+use crate::web::paging;
 
 keyword_enum! {
     /// The orders in which payments can be listed.
@@ -16,6 +20,40 @@ keyword_enum! {
         Oldest = "oldest",
         Largest = "largest",
         Smallest = "smallest",
+    }
+}
+
+impl Order {
+    /// Returns the requested page of some payments that are in this order.
+    pub async fn page(
+        self,
+        viewer: &Viewer,
+        request: &PageRequest,
+        sorted: Vec<Payment>,
+    ) -> Result<Page<Payment>> {
+        let mut last = None;
+        if let Some(id) = paging::last_shown(request)? {
+            last = Some(
+                viewer
+                    .payment(PaymentId(id))
+                    .await?
+                    .ok_or_else(invalid_cursor)?,
+            );
+        }
+        let compare = |left: &Payment, right: &Payment| self.compare(left, right);
+        Ok(paging::page_after(request, sorted, last, compare, |it| {
+            it.id.0
+        }))
+    }
+
+    fn compare(self, left: &Payment, right: &Payment) -> Ordering {
+        let newest_first = (right.at, right.id).cmp(&(left.at, left.id));
+        match self {
+            Self::Newest => newest_first,
+            Self::Oldest => newest_first.reverse(),
+            Self::Largest => largest_first(amount(left), amount(right)).then(newest_first),
+            Self::Smallest => smallest_first(amount(left), amount(right)).then(newest_first),
+        }
     }
 }
 
@@ -35,6 +73,7 @@ impl PaymentQuery {
             status: fields.parse_optional("status")?,
             subject: who.subject,
             agent: who.agent.or(fields.optional("agent")),
+            without_agent: fields.contains("direct"),
             system: fields.optional("system"),
             currency: fields.optional("currency").map(|code| code.to_uppercase()),
             from: fields.parse_time("from")?,
@@ -68,13 +107,9 @@ impl PaymentQuery {
             Some(term) => viewer.search_payments(term, &self.filter).await?,
             None => viewer.gather_payments(&self.filter).await?,
         };
-        let payments = &mut found.payments;
-        match self.order {
-            Order::Newest => {}
-            Order::Oldest => payments.reverse(),
-            Order::Largest => payments.sort_by(|a, b| largest_first(amount(a), amount(b))),
-            Order::Smallest => payments.sort_by(|a, b| smallest_first(amount(a), amount(b))),
-        }
+        found
+            .payments
+            .sort_by(|left, right| self.order.compare(left, right));
         Ok(found)
     }
 }

@@ -9,8 +9,8 @@ pub use bar::{UsageBar, describe_use};
 use futures::future::try_join_all;
 pub use owner::BudgetOwner;
 use remit_authority::Budget;
-use remit_base::{Code, Result, Time, limits};
-use remit_engine::{Viewer, unless_denied};
+use remit_base::{Result, Time, limits};
+use remit_engine::Viewer;
 use remit_payments::{Payment, PaymentFilter, PaymentStatus};
 use remit_repository::{PageRequest, Usage};
 
@@ -53,6 +53,7 @@ impl BudgetUsage {
         }
         BudgetReader::new(viewer, None).await?.read_all(owner).await
     }
+
     /// Returns the bars that a card has room for.
     pub fn fullest(&self) -> &[UsageBar] {
         &self.bars[..self.bars.len().min(BARS_PER_CARD)]
@@ -66,11 +67,10 @@ impl<'a> BudgetReader<'a> {
             status: Some(PaymentStatus::Unknown),
             ..PaymentFilter::default()
         };
-        // Budgets must stay readable while payments are being migrated.
-        let unknown = match unless_denied(viewer.gather_payments(&filter).await) {
-            Err(error) if error.code == Code::Unavailable => Vec::new(),
-            found => found?.payments,
-        };
+        let mut unknown = Vec::new();
+        if viewer.can_read_payments().await? {
+            unknown = viewer.gather_payments(&filter).await?.payments;
+        }
         Ok(Self {
             viewer,
             at,

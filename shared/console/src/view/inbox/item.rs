@@ -92,7 +92,22 @@ impl InboxItem {
 
     /// Describes a proposal, with its amount if that can be known without running it.
     pub async fn of_proposal(viewer: &Viewer, proposal: Proposal) -> Result<Self> {
-        let payment = viewer.proposed_payment(&proposal).await?;
+        let mut payments = viewer
+            .proposed_payments(std::slice::from_ref(&proposal))
+            .await?;
+        Ok(Self::with_payment(proposal, payments.pop().flatten()))
+    }
+
+    /// Does what [`Self::of_proposal`] does for many proposals, with the same few reads.
+    pub async fn of_proposals(viewer: &Viewer, proposals: Vec<Proposal>) -> Result<Vec<Self>> {
+        let payments = viewer.proposed_payments(&proposals).await?;
+        let pairs = proposals.into_iter().zip(payments);
+        Ok(pairs
+            .map(|(proposal, payment)| Self::with_payment(proposal, payment))
+            .collect())
+    }
+
+    fn with_payment(proposal: Proposal, payment: Option<PaymentDetails>) -> Self {
         let tool = remit_base::text::truncate(&proposal.action.name, 80);
         let mut item = Self {
             id: proposal.id,
@@ -111,7 +126,7 @@ impl InboxItem {
         if let Some(payment) = &payment {
             item.describe_as(payment);
         }
-        Ok(item)
+        item
     }
 
     /// Gives a proposal the summary and the amount of the payment that it makes.

@@ -3,7 +3,6 @@
 mod item;
 mod selection;
 
-use futures::future::try_join_all;
 pub use item::{InboxItem, ItemKind};
 use remit_base::{Result, limits};
 use remit_context::{Proposal, ProposalStatus};
@@ -56,9 +55,7 @@ impl Waiting {
 
     /// Turns what waits into the rows of a list.
     pub async fn into_items(self, viewer: &Viewer) -> Result<Vec<InboxItem>> {
-        let proposals = self.proposals.into_iter();
-        let proposals = proposals.map(|proposal| InboxItem::of_proposal(viewer, proposal));
-        let mut items = try_join_all(proposals).await?;
+        let mut items = InboxItem::of_proposals(viewer, self.proposals).await?;
         items.extend(self.approvals.into_iter().map(InboxItem::of_approval));
         Ok(items)
     }

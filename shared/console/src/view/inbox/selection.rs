@@ -73,8 +73,9 @@ impl Selection {
                 .is_none_or(|term| mentions(item, term))
     }
 
-    /// An unknown outcome comes first in every order, since money may have moved and work is held.
-    fn compare(&self, left: &InboxItem, right: &InboxItem) -> Ordering {
+    /// Orders two items. An unknown outcome comes first in every order, since money may have moved
+    /// and work is held.
+    pub fn compare(&self, left: &InboxItem, right: &InboxItem) -> Ordering {
         let urgency = |item: &InboxItem| item.kind != ItemKind::Unknown;
         let expiry = |item: &InboxItem| (item.expires.is_none(), item.expires);
         let chosen = match self.order {

@@ -9,7 +9,7 @@ use remit_engine::{KnownPerson, Viewer, unless_denied};
 use remit_repository::{State, Version, Versioned};
 
 /// A principal, with the client whose policies hold for it.
-pub struct Holder {
+pub struct Profile {
     /// The principal, with a name and an email address if it is a person's and those are known.
     pub identity: KnownPerson,
     /// The latest version of the principal's own client.
@@ -18,7 +18,7 @@ pub struct Holder {
     pub shared: Option<Arc<Version<Client>>>,
 }
 
-impl Holder {
+impl Profile {
     /// Finds a client, or a person at an issuer that has one.
     pub async fn find(viewer: &Viewer, principal: &str) -> Result<Self> {
         let own = viewer.client(principal, None).await?;

@@ -44,14 +44,14 @@ pub enum FormOutcome {
 }
 
 /// Where an item's page leads on to.
-pub struct Place {
+pub struct InboxNavigation {
     /// The inbox's query, which the page's forms pass on.
     pub list_query: String,
     /// The next item that the user could decide, with its URL.
     pub next: Option<(InboxItem, String)>,
 }
 
-impl Place {
+impl InboxNavigation {
     /// Works out the place of an item.
     pub async fn load(context: &RequestContext, item: &InboxItem) -> Result<Self> {
         let list = Fields::from_query(context.fields.text(LIST_FIELD));

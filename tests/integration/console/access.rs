@@ -163,6 +163,7 @@ async fn scene() -> Scene {
     let form = |(route, path), fields: &[_]| (route, path, fields.to_vec());
     let forms = vec![
         form(at("executions/{id}", &queued), &[("do", "cancel")]),
+        form(at("executions/{id}/confirm", &queued), &[("do", "rerun")]),
         form(
             at("executions/{id}", &queued),
             &[("do", "rerun"), ("key", "k")],
@@ -177,7 +178,6 @@ async fn scene() -> Scene {
             &[("client", "ann"), ("scope", "read"), ("lifetime", "1d")],
         ),
         form(at("tokens/{id}", &token), &[]),
-        form(at("executions/{id}/confirm", &queued), &[("do", "rerun")]),
         form(
             at("client", ""),
             &[("do", "revoke"), ("principal", "private-adviser")],
@@ -241,7 +241,8 @@ async fn someone_who_may_read_only_their_own_executions_sees_nothing_else_on_any
             "{path}"
         );
     }
-    assert_mentions(ann.page("/console/executions").await, own.id());
+    let listed = ann.page("/console/executions?show=everything").await;
+    assert_mentions(listed, own.id());
     let page = ann.page(&format!("/console/executions/{}", own.id())).await;
     assert!(
         page.contains("her own words") && !page.contains("Inbox") && !page.contains("Tokens"),
@@ -290,14 +291,12 @@ async fn a_form_changes_nothing_without_the_right_or_from_another_site() {
                 "{path}: {}",
                 refused.text
             );
-            assert!(
-                remit
-                    .browser()
-                    .post(&path, &fields)
-                    .await
-                    .location()
-                    .starts_with("/console/sign-in")
-            );
+            let stranger = remit.browser().post(&path, &fields).await;
+            if route == "pause" {
+                assert_mentions(stranger.text, "What you wrote is kept");
+            } else {
+                assert!(stranger.location().starts_with("/console/sign-in"));
+            }
         }
         assert!(
             !remit.store.take().iter().any(StoreRequest::is_commit),
