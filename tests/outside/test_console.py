@@ -2,10 +2,9 @@
 
 import re
 
-import httpx2
 from playwright.sync_api import expect
 
-from browsing import MARKUP, issuer_for, log_in_at_issuer, look, work
+from browsing import MARKUP, WORK_MILLISECONDS, issuer_for, log_in_at_issuer, look, work
 from processes import remit
 
 
@@ -23,6 +22,7 @@ def press(page, name):
 def test_a_manager_finds_a_denied_step_and_approves_a_refund_by_keyboard(console):
     page, passed_on = console.page, work(console)
     page.goto(console.link)
+    press(page, "Executions")
     page.get_by_role("searchbox").fill("A-1002")
     with page.expect_navigation():
         page.keyboard.press("Enter")
@@ -34,14 +34,15 @@ def test_a_manager_finds_a_denied_step_and_approves_a_refund_by_keyboard(console
     expect(step.locator(".chain li")).to_have_text(verdicts)
 
     press(page, "Inbox")
-    press(page, "Post to the ledger 150.00 USD")
+    expect(page.get_by_role("row", name="Post to the ledger").locator(".amount")).to_have_text("150.00 USD")
+    press(page, "Post to the ledger")
     assert page.url == passed_on
     expect(page.locator("blockquote")).to_have_text(MARKUP)
     expect(page.locator("main img, main b")).to_have_count(0)
     page.get_by_label("A note").fill("The sofa came back.")
     press(page, "Approve 150.00 USD")
     # The page reloads itself until the work has ended.
-    expect(page.locator("dd .badge")).to_have_text("Succeeded", timeout=30_000)
+    expect(page.locator("dd .badge")).to_have_text("Succeeded", timeout=WORK_MILLISECONDS)
     assert '"175.00"' in remit(console.environment, "invoke", "refunded-total")
 
     page.context.clear_cookies()
@@ -65,7 +66,7 @@ def test_every_page_is_accessible_and_fits_a_phone(console):
     page, sections = console.page, ["executions", "payments", "inbox", "actions", "clients", "budgets", "tokens"]
 
     def visit(name, path, *links):
-        page.goto(f"{console.url}/console/{path}")
+        console.open(path)
         for link in links:
             page.locator("main").get_by_role("link", name=link).first.click()
         page.wait_for_load_state()
@@ -73,9 +74,12 @@ def test_every_page_is_accessible_and_fits_a_phone(console):
 
     visit("sign-in", "")
     page.goto(console.link)
+    look(page, "empty-overview")
     for section in [*sections, "session?id=none", "actions/none"]:
         visit(f"empty-{re.match('[a-z/]+', section).group().replace('/', '-')}", section)
     work(console)
+    visit("overview", "")
+    visit("pause", "", "Pause writes")
     for section in sections:
         visit(section, section)
     visit("session", "executions?q=ticket-4711&status=FAILED", "Read it as a story")
@@ -84,15 +88,10 @@ def test_every_page_is_accessible_and_fits_a_phone(console):
     visit("approval", "inbox", "Post to the ledger")
     visit("unknown", "inbox", "Send payout")
     visit("action", "actions/support")
-    suggestion = {"type": "refund", "parameters": {"order": "A-1004", "amount": "9.00"}, "reasoning": "It came late."}
-    params = {"name": "propose_action", "arguments": {"action": suggestion, "risk": "low", "reversible": True}}
-    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
-    headers = {"Authorization": f"Bearer {console.environment['REMIT_TOKEN']}"}
-    httpx2.post(f"{console.url}/mcp", json=request, headers=headers, trust_env=False)
+    console.propose("refund", {"order": "A-1004", "amount": "9.00"})
     visit("proposals", "inbox")
-    page.locator("tbody a").click()
-    look(page, "proposal")
-    page.goto(f"{console.url}/console/executions?q=A-1002")
+    visit("proposal", "inbox", "Run refund")
+    console.open("executions?q=A-1002")
     page.locator("tbody a").first.click()
     page.get_by_role("button", name="Replay").click()
     look(page, "confirm-replay")
@@ -100,7 +99,10 @@ def test_every_page_is_accessible_and_fits_a_phone(console):
     expect(page.get_by_role("heading", name="Beside the original")).to_be_visible()
     look(page, "replay")
     visit("client", "clients", "support-bot")
-    page.goto(f"{console.url}/console/tokens")
+    visit("confirm-revoke-client", "clients", "support-bot", "Revoke")
+    visit("budget", "budgets", "daily")
+    visit("budget-payments", "budgets", "daily", "USD")
+    console.open("tokens")
     page.get_by_label("Client").fill("support-bot")
     page.get_by_role("button", name="Create the token").click()
     expect(page.get_by_label("MCP client configuration")).to_have_value(re.compile("Bearer remit_"))

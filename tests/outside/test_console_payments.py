@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from browsing import look, work
+from browsing import WORK_MILLISECONDS, look, work
 from processes import remit
 
 
@@ -11,7 +11,7 @@ from processes import remit
 def page(console):
     work(console)
     console.page.goto(console.link)
-    console.page.get_by_role("link", name="Payments").click()
+    console.page.get_by_role("link", name="Payments", exact=True).click()
     return console.page
 
 
@@ -30,9 +30,9 @@ def test_the_list_has_every_payment_and_its_totals_count_what_moved(page, consol
     look(page, "payments")
 
     page.get_by_text("Filters").click()
-    page.get_by_label("Asked for by").fill("support-bot")
-    page.get_by_label("Order").last.select_option(label="Oldest first")
-    page.get_by_role("button", name="Search").click()
+    page.get_by_label("Who").fill("support-bot")
+    page.get_by_role("button", name="Apply").click()
+    page.get_by_role("link", name="Oldest").click()
     expect(page.locator("td.amount")).to_have_text(["25.00 USD", "450.00 USD", "12.50 USD", "150.00 USD"])
     expect(page.locator(".totals strong")).to_have_text(["25.00 USD"])
 
@@ -52,9 +52,9 @@ def test_a_payment_leads_to_its_approval_and_keeps_the_history_of_it(page):
     expect(page.get_by_text("No money has moved")).to_be_visible()
     page.get_by_role("link", name="Open it in the inbox").click()
     page.get_by_role("button", name="Approve").click()
-    expect(page.locator("dd .badge")).to_have_text("Succeeded", timeout=30_000)
+    expect(page.locator("dd .badge")).to_have_text("Succeeded", timeout=WORK_MILLISECONDS)
 
-    page.get_by_role("link", name="Payments").click()
+    page.get_by_role("link", name="Payments", exact=True).click()
     search(page, payment.rsplit("/", 1)[1])
     expect(page.locator("tbody .badge")).to_have_text(["Awaiting approval", "Queued", "Settled"])
     look(page, "payment")
@@ -66,7 +66,7 @@ def test_a_payment_leads_to_its_approval_and_keeps_the_history_of_it(page):
 def test_an_approver_sees_what_was_already_paid_for_the_same_order(page, console):
     remit(console.environment, "invoke", "refund", "--input", '{"order": "A-1003", "amount": "40.00"}')
     page.get_by_role("link", name="Inbox").click()
-    page.get_by_role("link", name="Post to the ledger 150.00 USD").click()
+    page.get_by_role("row", name="150.00 USD").get_by_role("link", name="Post to the ledger").click()
     expect(page.locator("td.amount")).to_have_text(["40.00 USD"])
     expect(page.locator("tbody .badge")).to_have_text(["Settled"])
     look(page, "approval-with-earlier-payment")
