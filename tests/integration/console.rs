@@ -9,6 +9,7 @@ mod inbox;
 mod overview;
 mod pages;
 mod payments;
+mod reruns;
 mod reviews;
 
 use crate::harness::*;

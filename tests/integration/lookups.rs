@@ -365,3 +365,35 @@ async fn payments_and_their_ids_follow_a_renamed_connection() {
         "AWAITING_RECONCILIATION outcome_unknown"
     );
 }
+
+#[tokio::test]
+async fn a_slip_of_typing_in_a_result_decides_nothing() {
+    let (remit, provider) = Remit::with_provider(["", FOLLOWED]).await;
+    provider.will(Paying::HangsUpBefore);
+    remit.pay("ann").await;
+    let id = remit.waiting().await;
+
+    for (result, cause) in [
+        (r#"{id: "po_9", status: "Failed"}"#, r#"writes as "failed""#),
+        (
+            r#"{id: "po_9", status: "PENDING."}"#,
+            r#"writes as "pending""#,
+        ),
+        (r#"{id: "po_9", status: "failed "}"#, "a space at one end"),
+        (
+            r#"{id: "po_9\u200b", status: "paid"}"#,
+            "an invisible character",
+        ),
+    ] {
+        remit
+            .enter_result(&id, result)
+            .await
+            .assert_error("invalid_input", cause);
+    }
+
+    assert_eq!(remit.payout_statuses().await, "UNKNOWN");
+    remit
+        .enter_result(&id, r#"{id: "po_9", status: "Paid"}"#)
+        .await
+        .data();
+}

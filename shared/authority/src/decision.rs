@@ -136,8 +136,9 @@ impl Decision {
         }
         if let Some(earlier) = self.differs_from {
             reasons.push(format!(
-                "this is a rerun, and execution {earlier} did something else in this step's place, \
-                 which stands. Approving lets the whole rerun make what is not on record yet"
+                "this is a rerun, and execution {earlier} has already done this or something in its \
+                 place. Approving does it on top of that, and also lets the rerun make every further \
+                 write that no earlier run has made"
             ));
         }
         reasons.join("; ")

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use remit_authority::Formula;
-use remit_base::text::quote;
+use remit_base::text::{self, quote};
 use remit_base::{Error, Result, limits};
 use remit_payments::Verdict;
 use serde_json::Value;
@@ -81,7 +81,7 @@ impl Operation {
 
     /// Refuses a person's result that lacks one of `resultFields`, or the provider's id.
     pub fn check_result_fields(&self, result: &Value) -> Result<()> {
-        let is_missing = |path: &str| match path.split('.').fold(result, |value, key| &value[key]) {
+        let is_missing = |path: &str| match field_at(result, path) {
             Value::Null => true,
             Value::String(text) => text.trim().is_empty(),
             _ => false,
@@ -95,11 +95,56 @@ impl Operation {
             format!("the result lacks {}", missing.join(" and "))
         } else if self.provider_id.is_some() && self.provider_id_in(result).is_none() {
             "the result lacks the id that the operation's `providerId` reads".to_owned()
+        } else if let Some(slip) = self.slip_in(result) {
+            slip
         } else {
             return Ok(());
         };
         Err(Error::invalid_input(message).hint("Copy it from the provider. Nothing was decided."))
     }
+
+    /// Describes a slip of typing or pasting that would change how a result is judged. `Failed` for
+    /// `failed` would pass for a success, and an id with an invisible character for a new one.
+    fn slip_in(&self, result: &Value) -> Option<String> {
+        self.judged_fields().iter().find_map(|path| {
+            let typed = field_at(result, path).as_str()?;
+            let path = quote(path);
+            if typed.trim() != typed || typed.chars().any(text::is_deceptive) {
+                return Some(format!(
+                    "{path} has an invisible character, or a space at one end"
+                ));
+            }
+            let meant = self.quoted_spelling(typed).filter(|meant| meant != typed)?;
+            Some(format!(
+                "{path} is {}, which the provider’s API writes as {}",
+                quote(typed),
+                quote(&meant)
+            ))
+        })
+    }
+
+    /// Returns the spelling of a word that the operation's predicates know, preferring the one given.
+    fn quoted_spelling(&self, typed: &str) -> Option<String> {
+        let predicates = [&self.failed_when, &self.pending_when, &self.unknown_when];
+        let is_known = |word: &String| predicates.into_iter().flatten().any(|it| it.quotes(word));
+        let plain = text::tidy(typed);
+        let mut spellings = vec![typed.to_owned()];
+        for joined in [
+            plain.replace([' ', '-'], "_"),
+            plain.replace([' ', '_'], "-"),
+            plain,
+        ] {
+            let lower = joined.to_lowercase();
+            let mut letters = lower.chars();
+            let first = letters.next().into_iter().flat_map(char::to_uppercase);
+            spellings.extend([first.chain(letters).collect(), joined.to_uppercase(), lower]);
+        }
+        spellings.into_iter().find(is_known)
+    }
+}
+
+fn field_at<'a>(result: &'a Value, path: &str) -> &'a Value {
+    path.split('.').fold(result, |value, key| &value[key])
 }
 
 impl Connection {

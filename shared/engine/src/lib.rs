@@ -34,7 +34,7 @@ pub use author::{
     Application, Applied, ApplyOutcome, Author, Definable, Extent, Guarded, Outline, TokenRequest,
 };
 pub use commands::{
-    Call, Choices, EarlierWrites, PlannedStep, RerunFate, RerunPlan, ReviewDecision,
+    Call, Choices, EarlierWrites, PlannedStep, RerunFate, RerunOptions, RerunPlan, ReviewDecision,
     ServerResponse, WebhookReceipt,
 };
 pub use definition::Definition;
@@ -43,8 +43,8 @@ pub use effects::SessionCommand;
 pub use queries::{
     Backtest, BacktestResult, BacktestVerdict, ComparedStep, Consequences, DecisionOutcome,
     Difference, Dimension, Explanation, Gathered, InFlight, KnownPerson, Obstacle, PausesInForce,
-    Question, ReconciliationTerms, ReportRequest, ReviewCause, SessionTurn, SortOrder, TokenStatus,
-    Total, TotalKey, Viewer, share_of, spellings, unless_denied,
+    Question, ReconciliationTerms, ReportRequest, RerunOverlap, ReviewCause, SessionTurn,
+    SortOrder, TokenStatus, Total, TotalKey, Viewer, share_of, spellings, unless_denied,
 };
 use remit_agents::Models;
 use remit_base::{Clock, Result, Time, limits};

@@ -21,6 +21,8 @@ pub struct PaymentFilter {
     /// A reference in any spelling, as its [`text::search_key`].
     pub reference_key: Option<String>,
     pub resource: Option<String>,
+    /// The name of the tool or the agent whose step made the payment.
+    pub action: Option<String>,
     /// The ledger, or the connection that the money moves in.
     pub system: Option<String>,
     pub currency: Option<String>,
@@ -55,6 +57,7 @@ impl PaymentFilter {
             && self.accepts_payer(&payment.subject, details.agent.as_deref())
             && self.resource.as_ref().is_none_or(is_within)
             && (self.reference.iter()).all(|value| references.contains(value))
+            && self.action.iter().all(|name| *name == payment.action)
             && self.reference_key.iter().all(has_key)
             && self.accepts_money(payment.system(), details.currency.as_deref())
             && self

@@ -59,7 +59,7 @@ async fn a_figure_is_made_up_of_its_own_windows_payments() {
 async fn someone_who_may_read_no_execution_sees_the_use_and_not_the_users() {
     let office = Office::with_budgets(&format!("{DAILY}, {EACH_ORDER}")).await;
     office.pay("A1", "70 USD").await.output();
-    let reading = "{effect: ALLOW, actions: [SELECT], resources: [actions.Connection]}";
+    let reading = "{effect: ALLOW, actions: [SELECT], resources: [system.Connection]}";
     let token = office.remit.user("ann", reading).await;
 
     let cards = office

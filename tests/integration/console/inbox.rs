@@ -77,6 +77,12 @@ async fn a_decision_leads_to_the_next_in_the_same_order_and_is_listed_with_its_n
         "900.00 USD Rejected mia Too late.",
         "1,000.00 USD Approved mia Checked.",
     ]);
+    for (term, rows) in [("MIA", &["A3", "A2"][..]), ("%23a2", &["A2"]), ("bob", &[])] {
+        browser
+            .open(&format!("/console/inbox/decided?q={term}"))
+            .await
+            .assert_rows(rows);
+    }
 }
 
 #[tokio::test]

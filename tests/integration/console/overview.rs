@@ -27,8 +27,8 @@ async fn the_figures_count_what_moved_and_lead_to_those_payments() {
     week.assert_shows("teller 3 at bank 7.00 EUR 105.25 USD");
     week.assert_shows("85.00 USD of 100.00 USD 85%");
     week.assert_lacks("of 900.00 EUR");
-    week.assert_shows("1 payment refused by a policy or a budget 20,000.00 EUR");
-    week.assert_shows("1 payment failed at the provider or the ledger 3.00 USD");
+    week.assert_shows("1 payment refused by a policy or a budget bank: 20,000.00 EUR");
+    week.assert_shows("1 payment failed at the provider or the ledger bank: 3.00 USD");
     let tellers = browser.follow(&week, "teller").await;
     tellers.assert_shows("7.00 EUR 105.25 USD bank: 3 payments");
     let month = browser.follow(&week, "30 days").await;

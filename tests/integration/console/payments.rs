@@ -53,12 +53,9 @@ async fn a_transaction_an_mcp_session_and_an_agents_session_lead_to_their_paymen
     model.script(&[&[("refund", r#"{"amount": "2"}"#)], &[]]);
     let opening = r#"mutation { actions { openSession(agent: "clerk") { sessionId } } }"#;
     let id = remit.ask(opening).await["actions"]["openSession"]["sessionId"].take();
-    remit
-        .act(
-            &remit.admin,
-            &format!(r#"sendInput(id: {id}, input: "Refund.")"#),
-        )
-        .await;
+    let sending =
+        format!(r#"mutation {{ actions {{ sendInput(id: {id}, input: "Go.") {{ turn }} }} }}"#);
+    remit.ask(&sending).await;
     remit.work().await;
     let browser = remit.signed_in(&remit.admin).await;
 
@@ -99,6 +96,14 @@ async fn the_totals_the_order_and_the_download_follow_the_filters() {
         .open("/console/payments?status=AWAITING_APPROVAL")
         .await;
     waiting.assert_shows("1,500.00 USD bank: 1 payment, awaiting approval");
+    let by_tool = browser
+        .open("/console/payments?action=pay&currency=EUR")
+        .await;
+    by_tool.assert_shows("50.00 EUR bank: 1 payment");
+    browser
+        .open("/console/payments?action=other")
+        .await
+        .assert_rows(&[]);
     let nobodys = browser.open("/console/payments?who=nobody").await;
     nobodys.assert_rows(&[]);
     nobodys.assert_lacks("99.50");

@@ -2,7 +2,7 @@
 
 use regex::Regex;
 
-use super::Browser;
+use super::{Browser, Reply};
 
 /// The `main` element of a page that has loaded.
 pub struct Screen {
@@ -18,11 +18,7 @@ impl Browser<'_> {
             return Box::pin(self.open(reply.location())).await;
         }
         assert_eq!(reply.status, 200, "{path}: {}", words(&reply.text));
-        let (_, main) = reply.text.split_once("<main").unwrap();
-        Screen {
-            url: format!("http://console{path}").parse().unwrap(),
-            html: format!("<main{main}"),
-        }
+        Screen::of(path, &reply)
     }
 
     /// Loads the page behind the first link whose text has these words.
@@ -32,6 +28,15 @@ impl Browser<'_> {
 }
 
 impl Screen {
+    /// Reads the page that a reply to a request for this path holds.
+    pub fn of(path: &str, reply: &Reply) -> Self {
+        let (_, main) = reply.text.split_once("<main").unwrap();
+        Self {
+            url: format!("http://console{path}").parse().unwrap(),
+            html: format!("<main{main}"),
+        }
+    }
+
     /// Returns the path that was loaded.
     pub fn path(&self) -> &str {
         self.url.path()

@@ -3,7 +3,7 @@
 use rand::Rng;
 use rand::distr::weighted::WeightedIndex;
 use rand::seq::IndexedRandom;
-use remit_engine::EarlierWrites;
+use remit_engine::{EarlierWrites, RerunOptions};
 use remit_journal::{Execution, ExecutionId, Status};
 
 use super::Driver;
@@ -84,7 +84,12 @@ impl Driver<'_> {
             event,
             &format!("tree {number} frame {}", id.frame()),
             async move |engine| {
-                let answer = engine.rerun(&caller, id, earlier_writes, None).await.ok()?;
+                let options = RerunOptions {
+                    earlier_writes,
+                    idempotency_key: None,
+                    basis: None,
+                };
+                let answer = engine.rerun(&caller, id, options).await.ok()?;
                 Some(Acknowledgement::Execution(answer))
             },
         );

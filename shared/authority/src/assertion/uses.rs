@@ -181,6 +181,12 @@ impl Formula {
             .collect()
     }
 
+    /// Returns whether the formula has this text between quotes.
+    pub fn quotes(&self, text: &str) -> bool {
+        let source = self.expression.source();
+        source.contains(&format!("'{text}'")) || source.contains(&format!("\"{text}\""))
+    }
+
     /// Returns the keys that lead to a field of the input, if the formula does no more than select
     /// that field, as `input.total.value` does.
     pub fn input_path(&self) -> Option<Vec<&str>> {

@@ -60,16 +60,6 @@ impl Amounts {
     }
 }
 
-impl<'a> FromIterator<&'a Payment> for Amounts {
-    fn from_iter<Payments: IntoIterator<Item = &'a Payment>>(payments: Payments) -> Self {
-        let mut amounts = Self::default();
-        for payment in payments {
-            amounts.add_payment(payment);
-        }
-        amounts
-    }
-}
-
 /// The sums in each system. Two systems can hold the same money, as when a refund at a provider is
 /// posted to the ledger too.
 #[derive(Default)]

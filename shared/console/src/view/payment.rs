@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use futures::future::try_join_all;
 use remit_authority::Operation;
 use remit_base::Result;
+use remit_base::text::search_key;
 use remit_engine::{SortOrder, Viewer};
 use remit_journal::Approval;
 use remit_payments::{Payment, PaymentDetails, PaymentFilter, PaymentStatus};
@@ -97,7 +98,7 @@ pub async fn related_to(viewer: &Viewer, approval: &Approval) -> Result<RelatedP
     let request = PageRequest::new(RELATED_PER_REFERENCE, None)?;
     let references = approval.references.iter().take(REFERENCES_SEARCHED);
     let filters = Vec::from_iter(references.map(|reference| PaymentFilter {
-        reference: Some(reference.clone()),
+        reference_key: Some(search_key(reference)),
         ..PaymentFilter::default()
     }));
     let mut searches = Vec::new();

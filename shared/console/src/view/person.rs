@@ -11,6 +11,8 @@ use remit_pause::Pause;
 use remit_payments::Payment;
 use remit_repository::Version;
 
+use crate::view::text;
+
 /// What follows the name of an action that a schedule, a trigger or a session has started.
 pub const BY_ITSELF: &str = ", by itself";
 
@@ -121,6 +123,11 @@ impl Person {
     /// Returns whoever began a pause.
     pub fn pauser_of(pause: &Pause) -> Self {
         Self::new(&pause.by, pause.by_name.as_deref(), None)
+    }
+
+    /// Returns whether a term is part of the name or the subject.
+    pub fn mentions(&self, term: &str) -> bool {
+        text::any_mentions(self.name.iter().chain([&self.subject]), term)
     }
 
     /// Returns the name, or the subject if there is none.

@@ -3,7 +3,7 @@
 use futures::future::try_join_all;
 use remit_base::{Result, text};
 use remit_engine::{Consequences, Viewer};
-use remit_journal::Execution;
+use remit_journal::{Execution, ExecutionId, Status};
 
 use crate::view::failure;
 use crate::view::intent::readable_intent;
@@ -25,6 +25,8 @@ pub struct RequestRow {
     pub references: Vec<String>,
     /// Why it failed, in a few words.
     pub reason: Option<String>,
+    /// The rerun that has succeeded in its place, if it failed.
+    pub finished_by: Option<ExecutionId>,
     pub outcome: OutcomeSummary,
 }
 
@@ -54,9 +56,17 @@ impl RequestRow {
         let server = tool.as_ref().map(|_| request.frame_start().action.clone());
         let execution = tool.unwrap_or_else(|| request.clone());
         let error = execution.end().and_then(|(_, end)| end.as_ref().err());
+        let mut finished_by = None;
+        if execution.failed_after_write() {
+            let mut reruns = viewer.reruns(&execution).await?.into_iter();
+            finished_by = reruns
+                .find(|it| it.status() == Status::Succeeded)
+                .map(|it| it.id());
+        }
         let intent = readable_intent(viewer, request);
         Ok(Self {
             server,
+            finished_by,
             requester: Person::from_credential(&request.header().credential),
             intent: intent.map(|intent| text::truncate(&intent, INTENT_BYTES)),
             references: first_references(&execution, &consequences),

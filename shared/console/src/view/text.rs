@@ -170,3 +170,11 @@ pub fn start_of_day(at: Time) -> Time {
 pub fn whole_number(number: f64) -> String {
     format!("{number:.0}").separate_with_commas()
 }
+
+/// Returns whether a typed or pasted term is part of any of some texts, in any letter case.
+pub fn any_mentions<'a>(texts: impl IntoIterator<Item = &'a String>, term: &str) -> bool {
+    let wanted = remit_base::text::search_key(term);
+    texts
+        .into_iter()
+        .any(|text| text.to_lowercase().contains(&wanted))
+}

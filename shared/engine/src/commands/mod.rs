@@ -14,7 +14,7 @@ mod webhook;
 mod writes;
 
 pub use invoke::Call;
-pub use rerun::{EarlierWrites, PlannedStep, RerunFate, RerunPlan};
+pub use rerun::{EarlierWrites, PlannedStep, RerunFate, RerunOptions, RerunPlan};
 pub use review::{Choices, ReviewDecision};
 pub use serve::ServerResponse;
 pub use webhook::WebhookReceipt;

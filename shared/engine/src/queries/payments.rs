@@ -74,7 +74,8 @@ impl Viewer {
             payments.search(filter, request.after.as_deref(), order.is_descending())?;
         let mut rights = PaymentRights::of(self);
 
-        let by_tree = match (filter.execution, &filter.reference) {
+        let reference = filter.reference.as_ref().or(filter.reference_key.as_ref());
+        let by_tree = match (filter.execution, reference) {
             (Some(id), _) => Some(self.payments_within(id).await?),
             (None, Some(value)) => self.payments_of_trees_with_reference(value).await?,
             (None, None) => None,

@@ -7,12 +7,12 @@ use remit_authority::{Access, Basis, Chain, Operation, Verdict, resource};
 use remit_base::{Code, Error, Result};
 use remit_connections::Connection;
 use remit_definitions::action::Action;
-use remit_journal::{Approval, ApprovalKind, Execution, Step};
-use remit_payments::{Lookup, PaymentId};
+use remit_journal::{Approval, ApprovalKind, Execution, ExecutionId, Step};
+use remit_payments::{Lookup, Payment, PaymentId};
 use remit_repository::{State, Version};
 use serde_json::Value;
 
-use super::viewer::Viewer;
+use super::viewer::{Viewer, unless_denied};
 
 /// What would stop a step that waits, if it were approved now.
 pub enum Obstacle {
@@ -26,6 +26,13 @@ pub enum Obstacle {
     TargetOff { name: String },
     /// That action or connection has changed, so the step would have to be approved again.
     TargetChanged { name: String },
+}
+
+/// The earlier work that a step of a rerun may repeat in another form.
+pub struct RerunOverlap {
+    pub earlier: ExecutionId,
+    /// Its payments that stand, as far as the caller may read them.
+    pub payments: Vec<Payment>,
 }
 
 /// How a person can settle a write whose outcome is unknown.
@@ -104,6 +111,20 @@ impl Viewer {
             checked => checked?,
         }
         Ok(target.and_then(|target| target.changed_since(approval.review.version)))
+    }
+
+    /// Returns what a rerun's step may be doing a second time, if that is why it needs approval.
+    pub async fn rerun_overlap(&self, approval: &Approval) -> Result<Option<RerunOverlap>> {
+        let (_, step) = self.step_under_review(approval).await?;
+        let Some(earlier) = step.decision.differs_from.map(ExecutionId) else {
+            return Ok(None);
+        };
+        let mut payments = Vec::new();
+        if let Some(execution) = unless_denied(self.execution(earlier).await)? {
+            payments = self.consequences_of(&execution).await?.payments;
+            payments.retain(|payment| payment.status.may_be_made());
+        }
+        Ok(Some(RerunOverlap { earlier, payments }))
     }
 
     /// Returns whether this is the result that a reconciled write has on record.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use askama::Template;
 use axum::response::Response;
-use remit_base::{Result, text};
+use remit_base::Result;
 use remit_definitions::Client;
 use remit_engine::{KnownPerson, Viewer};
 use remit_repository::Version;
 
 use super::profile::state_name;
-use crate::view::links;
+use crate::view::{links, text};
 use crate::web::context::RequestContext;
 use crate::web::fields::Fields;
 
@@ -42,8 +42,8 @@ impl ProfileRow {
             ..
         } = &self.identity;
         let description = self.client.iter().flat_map(|it| &it.definition.description);
-        let mut texts = name.iter().chain(email).chain([subject]).chain(description);
-        texts.any(|text| text.to_lowercase().contains(term))
+        let texts = name.iter().chain(email).chain([subject]).chain(description);
+        text::any_mentions(texts, term)
     }
 }
 
@@ -68,7 +68,7 @@ pub async fn list(context: Arc<RequestContext>) -> Result<Response> {
     }
 
     let mut rows = rows_of(viewer, clients, people);
-    match term.map(|term| text::search_key(&term)) {
+    match term {
         Some(term) => rows.retain(|row| row.mentions(&term)),
         None => rows.retain(|row| row.identity.subject.contains('#') == shows_people),
     }

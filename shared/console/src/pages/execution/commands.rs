@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use axum::response::Response;
-use remit_base::{Error, Result};
-use remit_engine::{EarlierWrites, Progress};
+use remit_base::{Code, Error, Result};
+use remit_engine::{EarlierWrites, Progress, RerunOptions};
 use remit_journal::{ExecutionId, Status};
 
+use super::confirm;
 use crate::view::{links, urls};
 use crate::web::context::RequestContext;
 use crate::web::response;
@@ -29,10 +30,17 @@ pub async fn run_command(context: Arc<RequestContext>) -> Result<Response> {
             answer
         }
         "rerun" => {
-            let idempotency_key = fields.parse_required("key")?;
-            engine
-                .rerun(caller, id, EarlierWrites::Skip, Some(idempotency_key))
-                .await?
+            let options = RerunOptions {
+                earlier_writes: EarlierWrites::Skip,
+                idempotency_key: Some(fields.parse_required("key")?),
+                basis: fields.optional("basis"),
+            };
+            match engine.rerun(caller, id, options).await {
+                Err(stale) if stale.code == Code::VersionConflict => {
+                    return confirm::ask_again(&context, &stale).await;
+                }
+                answer => answer?,
+            }
         }
         _ => {
             return Err(Error::invalid_input(

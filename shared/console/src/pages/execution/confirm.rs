@@ -14,6 +14,7 @@ use crate::pages::execution::detail::find_execution;
 use crate::pages::execution::rerun_plan::RerunPlanView;
 use crate::view::text;
 use crate::web::context::RequestContext;
+use crate::web::response;
 
 #[derive(Template)]
 #[template(path = "confirm_command.html")]
@@ -25,6 +26,8 @@ struct ConfirmationPage<'a> {
     reruns: Vec<Execution>,
     /// What a rerun would do, or why it would be refused, once a preview has found that out.
     plan: Option<Result<RerunPlanView>>,
+    /// Why an earlier confirmation was refused.
+    error: Option<&'a Error>,
 }
 
 enum Command {
@@ -36,21 +39,31 @@ enum Command {
 
 /// Asks whether to give the command that the query's `do` names.
 pub async fn confirm(context: Arc<RequestContext>) -> Result<Response> {
-    render(&context, &find_execution(&context).await?, None).await
+    render(&context, &find_execution(&context).await?, None, None).await
 }
 
 /// Previews a rerun, and asks whether to start it. This takes a form, since the preview reads from
 /// outside systems and may ask a model, which no link from another site must be able to cause.
 pub async fn confirm_rerun(context: Arc<RequestContext>) -> Result<Response> {
-    let execution = &find_execution(&context).await?;
-    let plan = RerunPlanView::preview(&context, execution.id()).await;
-    render(&context, execution, Some(plan)).await
+    render_plan(&context, None).await
+}
+
+/// Refuses the confirmation of a plan that no longer holds, and shows the present one.
+pub(super) async fn ask_again(context: &RequestContext, stale: &Error) -> Result<Response> {
+    render_plan(context, Some(stale)).await
+}
+
+async fn render_plan(context: &RequestContext, error: Option<&Error>) -> Result<Response> {
+    let execution = &find_execution(context).await?;
+    let plan = RerunPlanView::preview(context, execution.id()).await;
+    render(context, execution, Some(plan), error).await
 }
 
 async fn render(
     context: &RequestContext,
     execution: &Execution,
     plan: Option<Result<RerunPlanView>>,
+    error: Option<&Error>,
 ) -> Result<Response> {
     let controls = Controls::load(&context.viewer, execution).await?;
     let verb = context.fields.text("do");
@@ -77,6 +90,8 @@ async fn render(
         command,
         reruns,
         plan,
+        error,
     };
-    Ok(context.render(&body.title, &body).await)
+    let page = context.render(&body.title, &body).await;
+    Ok(response::with_error_status(error, page))
 }

@@ -26,6 +26,8 @@ pub struct RerunPlanView {
     pub groups: Vec<FateGroup>,
     /// Why the preview stopped short, so that a rerun may make further writes.
     pub stop: Option<Error>,
+    /// What the plan rests on. The confirmation carries it, and is refused if it no longer holds.
+    pub basis: String,
 }
 
 /// The steps that share a fate.
@@ -71,6 +73,7 @@ impl RerunPlanView {
         Ok(Self {
             groups,
             stop: plan.preview.progress.error().cloned(),
+            basis: plan.basis,
         })
     }
 }

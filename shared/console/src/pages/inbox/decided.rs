@@ -5,11 +5,11 @@ use std::sync::Arc;
 use askama::Template;
 use axum::response::Response;
 use remit_authority::{Operation, resource};
-use remit_base::{Result, Time};
+use remit_base::{Result, Time, limits};
 use remit_context::{Proposal, ProposalStatus};
 use remit_engine::{DecisionOutcome, SortOrder, Viewer, unless_denied};
 use remit_journal::{Approval, ReviewStatus};
-use remit_repository::Page;
+use remit_repository::{Page, PageRequest};
 
 use super::outcome::StatusBadge;
 use crate::view::inbox::InboxItem;
@@ -77,7 +77,7 @@ pub async fn list_decided(context: Arc<RequestContext>) -> Result<Response> {
 
 async fn reviews(context: &RequestContext) -> Result<Page<DecidedRow>> {
     let viewer = &context.viewer;
-    let request = context.page_request(ITEMS_PER_PAGE)?;
+    let request = page_request(context)?;
     let page = match context.fields.parse_optional("status")? {
         Some(status) => {
             viewer
@@ -86,19 +86,62 @@ async fn reviews(context: &RequestContext) -> Result<Page<DecidedRow>> {
         }
         None => viewer.decided_approvals(&request).await?,
     };
+    let is_match = |approval: &Approval| {
+        let signers = approval.review.signoffs.iter().map(Person::signer_of);
+        let deciders = signers.chain(Person::decider_of(approval));
+        matches_search(context, &InboxItem::of_approval(approval.clone()), deciders)
+    };
+    let page = first_matches(page, is_match);
     page.load(|approval| DecidedRow::of_review(viewer, approval))
         .await
 }
 
 async fn proposals(context: &RequestContext) -> Result<Page<DecidedRow>> {
     let viewer = &context.viewer;
-    let page = viewer
-        .proposals(None, &context.page_request(ITEMS_PER_PAGE)?)
-        .await?;
-    let decided = page.filter_map(|it| (it.status != ProposalStatus::Pending).then_some(it));
+    let page = viewer.proposals(None, &page_request(context)?).await?;
+    let is_match = |proposal: &Proposal| {
+        let item = InboxItem::with_payment(proposal.clone(), None);
+        proposal.status != ProposalStatus::Pending
+            && matches_search(context, &item, Person::decider_of_proposal(proposal))
+    };
+    let decided = first_matches(page, is_match);
     decided
         .load(|proposal| DecidedRow::of_proposal(viewer, proposal))
         .await
+}
+
+/// Returns the request for the items to look through, which for a search are more than a page holds.
+fn page_request(context: &RequestContext) -> Result<PageRequest> {
+    let is_search = context.fields.contains("q");
+    context.page_request(if is_search {
+        limits::PAGE_NODES
+    } else {
+        ITEMS_PER_PAGE
+    })
+}
+
+fn matches_search(
+    context: &RequestContext,
+    item: &InboxItem,
+    deciders: impl IntoIterator<Item = Person>,
+) -> bool {
+    let term = context.fields.optional("q");
+    term.is_none_or(|term| {
+        item.mentions(&term) || deciders.into_iter().any(|it| it.mentions(&term))
+    })
+}
+
+/// Keeps as many matches as a page holds, with a cursor that leads on to the rest.
+fn first_matches<T>(page: Page<T>, is_match: impl Fn(&T) -> bool) -> Page<T> {
+    let matches = page.filter_map(|item| is_match(&item).then_some(item));
+    if matches.nodes.len() <= ITEMS_PER_PAGE {
+        return matches;
+    }
+    PageRequest {
+        first: ITEMS_PER_PAGE,
+        after: None,
+    }
+    .take(matches.nodes)
 }
 
 impl DecidedRow {

@@ -3,11 +3,12 @@
 
 use remit_authority::Operation;
 use remit_base::Result;
-use remit_engine::{Obstacle, Viewer};
-use remit_journal::{Execution, Outcome, Step};
+use remit_engine::{Obstacle, RerunOverlap, Viewer};
+use remit_journal::{Approval, Execution, Outcome, Step};
 
+use crate::view::amounts::SystemTotals;
 use crate::view::values::{self, Leaf};
-use crate::view::{text, urls};
+use crate::view::{links, text, urls};
 
 const READS_SHOWN: usize = 3;
 /// A larger answer is a link, so that the step's own values stay in view.
@@ -51,6 +52,25 @@ pub async fn recent_reads(
         });
     }
     Ok(shown)
+}
+
+/// What an earlier run has paid, which a rerun's step would come on top of.
+pub struct EarlierRun {
+    pub url: Option<String>,
+    pub totals: SystemTotals,
+}
+
+impl EarlierRun {
+    /// Loads it, if the step needs approval because it differs from an earlier run.
+    pub async fn load(viewer: &Viewer, approval: &Approval) -> Result<Option<Self>> {
+        let Some(RerunOverlap { earlier, payments }) = viewer.rerun_overlap(approval).await? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            url: links::execution(viewer, Some(earlier)).await?,
+            totals: SystemTotals::of_payments(&payments),
+        }))
+    }
 }
 
 /// Says why approving a step would not get it done.

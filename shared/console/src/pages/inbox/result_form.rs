@@ -84,7 +84,8 @@ pub fn parse_result(fields: &Fields) -> Result<Option<Value>> {
         let Some(number) = name.strip_prefix("value-") else {
             continue;
         };
-        let typed = typed.trim();
+        let visible = typed.replace(text::is_deceptive, "");
+        let typed = visible.trim();
         let Some(path) = fields.optional(&format!("path-{number}")) else {
             let message = format!("the value {} has no field’s name", text::quote(typed));
             return Err(Error::invalid_input(message));

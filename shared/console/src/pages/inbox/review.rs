@@ -11,7 +11,7 @@ use remit_journal::{Approval, ApprovalKind, Execution, ReviewStatus};
 use remit_payments::{Lookup, PaymentId};
 
 use super::decision::{is_on_record, parse_decision};
-use super::evidence::{self, RecentRead};
+use super::evidence::{self, EarlierRun, RecentRead};
 use super::navigation::{FormOutcome, InboxNavigation, url_after_form};
 use super::outcome::{OutcomeNotice, StatusBadge, describe_decision};
 use super::result_form::{FieldType, ResultForm};
@@ -51,6 +51,8 @@ struct ReviewPage<'a> {
 struct PendingReview {
     /// Why approving would not get the step done.
     warning: Option<String>,
+    /// The run that this step may repeat. One approval holds for all such steps of a rerun.
+    earlier_run: Option<EarlierRun>,
     reads: Vec<RecentRead>,
     /// The payments with the same references, or why they cannot be shown.
     related: Result<RelatedPayments>,
@@ -97,7 +99,14 @@ pub async fn decide(context: Arc<RequestContext>) -> Result<Response> {
         }
     };
     let url = urls::review(fields.parse_required("id")?);
-    Ok(response::redirect(url_after_form(&url, fields, outcome)))
+    let anchor = if fields.text("do") == "look-up" {
+        "#lookup"
+    } else {
+        ""
+    };
+    Ok(response::redirect(
+        url_after_form(&url, fields, outcome) + anchor,
+    ))
 }
 
 async fn submit(context: &RequestContext) -> Result<()> {
@@ -183,6 +192,10 @@ async fn render(context: &RequestContext, error: Option<&Error>) -> Result<Respo
 }
 
 impl PendingReview {
+    fn is_for_a_rerun(&self) -> bool {
+        self.earlier_run.is_some()
+    }
+
     async fn load(
         context: &RequestContext,
         approval: &Approval,
@@ -200,6 +213,7 @@ impl PendingReview {
         let terms = terms?;
         let mut pending = Self {
             warning: None,
+            earlier_run: None,
             reads,
             related,
             may_decide: viewer.may_decide(approval),
@@ -212,6 +226,7 @@ impl PendingReview {
                 .obstacle(approval)
                 .await?
                 .map(evidence::describe_obstacle);
+            pending.earlier_run = EarlierRun::load(viewer, approval).await?;
             let user = &context.caller.credential.subject;
             pending.check_eligibility(viewer, approval, user).await?;
         }

@@ -6,7 +6,7 @@ use remit_engine::Viewer;
 use remit_payments::{PaymentFilter, PaymentStatus};
 
 use super::Period;
-use crate::view::amounts::Amounts;
+use crate::view::amounts::SystemTotals;
 use crate::view::payment::PaymentView;
 
 const LATEST_SHOWN: usize = 5;
@@ -31,7 +31,8 @@ pub struct Refusals {
 /// The payments that have one status.
 pub struct RefusalGroup {
     pub label: &'static str,
-    pub amounts: Amounts,
+    pub count: usize,
+    pub totals: SystemTotals,
     /// Whether there are more than were added up.
     pub is_partial: bool,
     pub url: String,
@@ -56,7 +57,8 @@ impl Refusals {
             }
             groups.push(RefusalGroup {
                 label,
-                amounts: gathered.payments.iter().collect(),
+                count: gathered.payments.len(),
+                totals: SystemTotals::of_payments(&gathered.payments),
                 is_partial: gathered.is_partial,
                 url: period.url("/console/payments", &[("status", status.as_str())]),
             });

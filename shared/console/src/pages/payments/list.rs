@@ -19,8 +19,8 @@ use crate::web::fields::Fields;
 use crate::web::response;
 
 const PAYMENTS_PER_PAGE: usize = 50;
-const FILTER_FIELDS: [&str; 8] = [
-    "who", "agent", "direct", "status", "system", "currency", "from", "to",
+const FILTER_FIELDS: [&str; 9] = [
+    "who", "agent", "direct", "action", "status", "system", "currency", "from", "to",
 ];
 
 #[derive(Template)]
@@ -93,12 +93,12 @@ async fn follow_list(
         Order::Oldest => SortOrder::OldestFirst,
         _ => SortOrder::NewestFirst,
     };
-    // The stored totals cannot tell statuses apart, so the payments of one are added up one by one.
+    // The stored totals cannot tell statuses or actions apart, so those are added up one by one.
     let adding_up = async {
-        match filter.status {
-            Some(_) => Ok(add_up(&viewer.gather_payments(filter).await?, filter)),
-            None => reported_totals(viewer, filter).await.map(Some),
+        if filter.status.is_some() || filter.action.is_some() {
+            return Ok(add_up(&viewer.gather_payments(filter).await?, filter));
         }
+        reported_totals(viewer, filter).await.map(Some)
     };
     let (page, totals) = futures::try_join!(viewer.payments(filter, order, request), adding_up)?;
     Ok(Listing {

@@ -74,6 +74,7 @@ impl PaymentQuery {
             subject: who.subject,
             agent: who.agent.or(fields.optional("agent")),
             without_agent: fields.contains("direct"),
+            action: fields.optional("action"),
             system: fields.optional("system"),
             currency: fields.optional("currency").map(|code| code.to_uppercase()),
             from: fields.parse_time("from")?,

@@ -6,10 +6,13 @@ use remit_context::Proposal;
 use remit_engine::Viewer;
 use remit_journal::{Approval, ApprovalKind};
 use remit_payments::PaymentDetails;
+use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use crate::view::person::Person;
 use crate::view::{text, urls};
+
+const ID_BYTES: usize = 64;
 
 keyword_enum! {
     /// What an item asks of a person, the most urgent first.
@@ -107,7 +110,8 @@ impl InboxItem {
             .collect())
     }
 
-    fn with_payment(proposal: Proposal, payment: Option<PaymentDetails>) -> Self {
+    /// Describes a proposal whose payment has been looked for already.
+    pub fn with_payment(proposal: Proposal, payment: Option<PaymentDetails>) -> Self {
         let tool = remit_base::text::truncate(&proposal.action.name, 80);
         let mut item = Self {
             id: proposal.id,
@@ -117,7 +121,7 @@ impl InboxItem {
             reason: format!("The agent says “{}”", proposal.action.reasoning),
             amount: None,
             currency: None,
-            references: Vec::new(),
+            references: short_texts(&proposal.action.parameters),
             requester: Person::proposer_of(&proposal),
             created: proposal.created,
             expires: None,
@@ -136,6 +140,12 @@ impl InboxItem {
         }
         self.amount.clone_from(&payment.amount);
         self.currency.clone_from(&payment.currency);
+    }
+
+    /// Returns whether a term is part of its description, a reference, or its requester's name.
+    pub fn mentions(&self, term: &str) -> bool {
+        let texts = self.references.iter().chain([&self.description]);
+        text::any_mentions(texts, term) || self.requester.mentions(term)
     }
 
     /// Returns the formatted amount of money, or the empty string.
@@ -161,4 +171,11 @@ impl InboxItem {
             Record::Review(approval) => viewer.choices(approval).await?.approve.is_ok(),
         })
     }
+}
+
+/// Returns those of a proposal's parameters that could be ids. It has no references until it runs.
+fn short_texts(parameters: &Map<String, Value>) -> Vec<String> {
+    let texts = parameters.values().filter_map(Value::as_str);
+    let short = texts.filter(|text| text.len() <= ID_BYTES && !text.contains(' '));
+    short.map(str::to_owned).collect()
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use remit_base::{Result, keyword_enum, text};
+use remit_base::{Result, keyword_enum};
 use remit_engine::Viewer;
 
 use super::{InboxItem, ItemKind, Waiting};
@@ -70,7 +70,7 @@ impl Selection {
             && self
                 .search
                 .as_deref()
-                .is_none_or(|term| mentions(item, term))
+                .is_none_or(|term| item.mentions(term))
     }
 
     /// Orders two items. An unknown outcome comes first in every order, since money may have moved
@@ -99,12 +99,4 @@ fn decidable(viewer: &Viewer, items: Vec<InboxItem>) -> BoxStream<'_, Result<Inb
     };
     let checks = stream::iter(items).map(check).buffered(JOURNALS_AT_ONCE);
     checks.filter_map(std::future::ready).boxed()
-}
-
-fn mentions(item: &InboxItem, term: &str) -> bool {
-    let wanted = text::search_key(term);
-    let requester = &item.requester;
-    let names = requester.name.iter().chain([&requester.subject]);
-    let mut texts = names.chain(&item.references).chain([&item.description]);
-    texts.any(|text| text.to_lowercase().contains(&wanted))
 }

@@ -1,17 +1,22 @@
 //! Saying what a rerun would do, by running it as a preview against its history.
 
 use futures::future::{BoxFuture, FutureExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use remit_authority::Access;
-use remit_base::{Code, Error, Result, keyword_enum};
+use remit_base::{Code, Error, Result, json, keyword_enum};
 use remit_journal::{
-    Bearing, ExecutionId, History, Journal, Outcome, RepeatCheck, Rerun, Step, TreeHeader,
+    Bearing, ExecutionId, History, Journal, Outcome, Precedent, RepeatCheck, Rerun, StartedWork,
+    Step, TreeHeader,
 };
 use remit_payments::PaymentDetails;
 use remit_runner::Answer;
+use serde_json::{Value, json};
 
-use super::EarlierWrites;
+use super::{EarlierWrites, Original};
 use crate::commands::invoke::detached;
 use crate::{Caller, Engine};
+
+const STARTS_AT_ONCE: usize = 32;
 
 keyword_enum! {
     /// What a rerun would do about one write or start.
@@ -35,6 +40,8 @@ pub struct RerunPlan {
     /// The preview that found this out.
     pub preview: Answer,
     pub steps: Vec<PlannedStep>,
+    /// A digest of what the plan rests on: the tool's version, and which earlier writes stand.
+    pub basis: String,
 }
 
 /// One write or start of a rerun, or of an earlier run.
@@ -67,6 +74,7 @@ impl Engine {
                     .describe_rerun(journals, id, subject, original.window()?)
                     .await?
             };
+            let basis = self.basis_of(&original, &rerun).await?;
             let header = TreeHeader {
                 preview: true,
                 ..original.header_of(rerun.clone())
@@ -92,9 +100,36 @@ impl Engine {
             }
             let history = journals.history(&rerun, journal.root()).await?;
             let steps = self.planned_steps(journal, history, earlier_writes).await?;
-            Ok(RerunPlan { preview, steps })
+            Ok(RerunPlan {
+                preview,
+                steps,
+                basis,
+            })
         }
         .boxed()
+    }
+
+    /// Returns the [`RerunPlan::basis`] that a plan would have now.
+    pub(super) async fn basis_of(&self, original: &Original, rerun: &Rerun) -> Result<String> {
+        let journals = &self.storage().journals;
+        let history = journals.history(rerun, ExecutionId::new_root()).await?;
+        let describe = |precedent: Precedent| async move {
+            let mut would_restart = false;
+            if let Some(started) = precedent.step.started() {
+                let (work, _) = journals.started_work(started).await?;
+                would_restart = matches!(work, StartedWork::Failed(_));
+            }
+            Ok::<_, Error>(json!([
+                precedent.reference,
+                precedent.bearing as u8,
+                would_restart
+            ]))
+        };
+        let described = stream::iter(history.precedents)
+            .map(describe)
+            .buffered(STARTS_AT_ONCE);
+        let precedents: Vec<Value> = described.try_collect().await?;
+        Ok(json::digest(&json!([original.action.number, precedents])))
     }
 
     /// Lists the preview's writes and starts, and then those of earlier runs that it did not reach.

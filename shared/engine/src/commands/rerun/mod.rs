@@ -7,7 +7,7 @@ use std::time::Duration;
 
 pub use dry_run::{PlannedStep, RerunFate, RerunPlan};
 use futures::future::{BoxFuture, FutureExt};
-use remit_base::Result;
+use remit_base::{Code, Error, Result};
 use remit_definitions::action::{self, Action};
 use remit_identity::Authority;
 use remit_journal::{
@@ -33,6 +33,15 @@ pub enum EarlierWrites {
     Repeat,
 }
 
+/// How a rerun is to be made.
+pub struct RerunOptions {
+    pub earlier_writes: EarlierWrites,
+    pub idempotency_key: Option<String>,
+    /// The [`RerunPlan::basis`] of a plan that the caller has agreed to. If it no longer holds, the
+    /// rerun is refused.
+    pub basis: Option<String>,
+}
+
 /// An execution that a caller may rerun, with all that its rerun begins from.
 struct Original {
     execution: Execution,
@@ -50,8 +59,7 @@ impl Engine {
         &'a self,
         caller: &'a Caller,
         id: ExecutionId,
-        earlier_writes: EarlierWrites,
-        idempotency_key: Option<String>,
+        options: RerunOptions,
     ) -> BoxFuture<'a, Result<Answer>> {
         async move {
             let viewer = self.reader.viewer(caller).await?;
@@ -60,11 +68,7 @@ impl Engine {
             let caller = caller.clone();
             detached(async move {
                 loop {
-                    let key = idempotency_key.as_deref();
-                    if let Some(answer) = engine
-                        .try_rerun(&caller, &original, earlier_writes, key)
-                        .await?
-                    {
+                    if let Some(answer) = engine.try_rerun(&caller, &original, &options).await? {
                         return Ok(answer);
                     }
                 }
@@ -79,13 +83,12 @@ impl Engine {
         &self,
         caller: &Caller,
         original: &Original,
-        earlier_writes: EarlierWrites,
-        idempotency_key: Option<&str>,
+        options: &RerunOptions,
     ) -> Result<Option<Answer>> {
         let journals = &self.storage().journals;
         let subject = &caller.credential.subject;
         let mut repeats = original
-            .repeat_check(self, subject, idempotency_key)
+            .repeat_check(self, subject, options.idempotency_key.as_deref())
             .await?;
         // The first rerun may have ended. Its output may be its action's own, so only its status is
         // told here.
@@ -98,7 +101,7 @@ impl Engine {
             }));
         }
         let rerun = Rerun {
-            repeats_writes: earlier_writes == EarlierWrites::Repeat,
+            repeats_writes: options.earlier_writes == EarlierWrites::Repeat,
             ..repeats
                 .describe_rerun(
                     journals,
@@ -108,6 +111,13 @@ impl Engine {
                 )
                 .await?
         };
+        if let Some(agreed) = &options.basis
+            && *agreed != self.basis_of(original, &rerun).await?
+        {
+            let message = "the tool or its earlier payments have changed since the preview";
+            return Err(Error::new(Code::VersionConflict, message)
+                .hint("Nothing was run. Look at what it would pay now."));
+        }
         let mut invocation =
             self.begin_rerun(caller, original, original.header_of(rerun), repeats)?;
         let flow = invocation

@@ -2,7 +2,7 @@
 
 use async_graphql::{ComplexObject, Context, InputObject, Object, SimpleObject};
 use remit_base::Result;
-use remit_engine::{Answer, Call, EarlierWrites, Progress};
+use remit_engine::{Answer, Call, EarlierWrites, Progress, RerunOptions};
 use remit_journal::ExecutionId;
 use uuid::Uuid;
 
@@ -67,13 +67,13 @@ impl ExecutionMutations {
         } else {
             EarlierWrites::Skip
         };
+        let options = RerunOptions {
+            earlier_writes,
+            idempotency_key,
+            basis: None,
+        };
         let answer = engine(ctx)
-            .rerun(
-                caller(ctx),
-                ExecutionId(id),
-                earlier_writes,
-                idempotency_key,
-            )
+            .rerun(caller(ctx), ExecutionId(id), options)
             .await?;
         Invoked::from_answer(answer)
     }
