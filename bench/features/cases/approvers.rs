@@ -30,6 +30,8 @@ pub async fn two_people(trial: &mut Trial) {
     let ids = approval_ids(&trial.fixture).await;
     let page = console(format!("inbox/{}", ids[0])).showing("0 of 2");
     trial.time("a review", page).await;
+    let own = console("inbox?mine=1&sort=largest").showing("Nothing that waits matches");
+    trial.time("what is mine to decide", own).await;
 
     let approve_all = async |fixture: &Fixture| {
         for id in &ids {
@@ -44,6 +46,8 @@ pub async fn two_people(trial: &mut Trial) {
     trial
         .time_work("approving each twice, and paying", GraphQl, approve_all)
         .await;
+    let decided = console("inbox/decided?q=finance-2").showing("500.00 USD");
+    trial.time("what was decided", decided).await;
 }
 
 /// Defines a client that may do anything, and returns a full token for it.

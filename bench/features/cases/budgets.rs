@@ -48,4 +48,12 @@ pub async fn by_customer(trial: &mut Trial) {
             .time("who has used it", request.showing("customer-"))
             .await;
     }
+    let figure =
+        "budget/payments?of=action&owner=counted&name=per-customer&per=customer-1&unit=USD";
+    trial
+        .time(
+            "the payments behind a figure",
+            console(figure).showing("Settled"),
+        )
+        .await;
 }

@@ -71,6 +71,7 @@ pub const CASES: &[Case] = &[
         "payments in 3 minutes",
         payments::in_a_burst
     ),
+    case!("sorted-payments", 500, "payments", payments::sorted),
     case!("one-of", 2, "levels", inputs::one_of).under_mib(100.0),
     case!("empty-rows", 33_000, "rows", inputs::empty_rows).under_mib(200.0),
     case!("objects", 3_000, "objects", inputs::objects),

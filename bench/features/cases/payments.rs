@@ -25,6 +25,15 @@ pub async fn in_a_burst(trial: &mut Trial) {
     time_reading(trial, TimeDelta::minutes(3)).await;
 }
 
+/// Sorts and downloads payments, which takes all of them at once.
+pub async fn sorted(trial: &mut Trial) {
+    fill(trial, TimeDelta::days(7)).await;
+    let largest = console("payments?sort=largest").showing("seller-");
+    trial.time("the largest", largest).await;
+    let download = console("payments/download").showing("seller-499");
+    trial.time("a download", download).await;
+}
+
 async fn time_reading(trial: &mut Trial, span: TimeDelta) {
     fill(trial, span).await;
     let count = format!("\"count\": {}", trial.size);
@@ -40,8 +49,13 @@ async fn time_reading(trial: &mut Trial, span: TimeDelta) {
         .await;
     let page = "{ payments(first: 100) { nodes { paymentId at status amount subject } } }";
     trial.time("a page", graphql(page).showing("seller-")).await;
-    let list = console("payments").showing(format!("{} settled or pending", trial.size));
-    trial.time("a page with totals", list).await;
+    let total = format!("{},000 payments", trial.size / 1000);
+    trial
+        .time("a page with totals", console("payments").showing(&total))
+        .await;
+    trial
+        .time("the overview", console("?days=32").showing(&total))
+        .await;
 }
 
 /// Stores the trial's payments while its server is stopped.

@@ -29,6 +29,8 @@ pub async fn nested(trial: &mut Trial) {
         .await;
     time_reading(trial, &id).await;
     trial.time("lineage", lineage(&id)).await;
+    let search = console(format!("payments?q={id}")).showing("1.00 USD");
+    trial.time("a search for its payments", search).await;
 
     let mut stricter = payout("call", trial.size);
     let deny = json!({"effect": "DENY", "actions": ["INSERT"], "resources": ["external.bank.pay"]});

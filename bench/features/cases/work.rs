@@ -84,6 +84,8 @@ pub async fn batch(trial: &mut Trial) {
         .time("its page", console(format!("executions/{id}")))
         .await;
     trial.time("`show`", cli(format!("show {id}"))).await;
+    let list = console("executions").showing(format!("{size} succeeded"));
+    trial.time("its row", list).await;
     trial
         .time("`export`", cli("export --format csv").showing(&id))
         .await;
