@@ -17,7 +17,7 @@ Parameters:
   BedrockModels:
     Type: CommaDelimitedList
     Default: "arn:aws:bedrock:*::foundation-model/none"
-    Description: The ARNs of the models and inference profiles that agents may use with Remit's own role. The default matches none.
+    Description: The ARNs of the models and inference profiles that agents may use with Remit's own role. A profile also needs its model in every region, as arn:aws:bedrock:*::foundation-model/MODEL. The default matches none.
   OtlpEndpoint:
     Type: String
     Default: ""
@@ -188,6 +188,10 @@ Resources:
           - Effect: Allow
             Action: ["bedrock:InvokeModel"]
             Resource: !Ref BedrockModels
+          # Converse needs this on the project too. By itself it allows no model.
+          - Effect: Allow
+            Action: ["bedrock:InvokeModel"]
+            Resource: !Sub "arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default"
           - Effect: Allow
             Action: ["secretsmanager:GetSecretValue"]
             Resource: !Sub "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:${AWS::StackName}/*"
@@ -275,6 +279,9 @@ Resources:
         Metadata:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/.well-known/oauth-protected-resource/mcp/{server}"}
+        IssuerMetadata:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/.well-known/oauth-authorization-server/issuers/{id}"}
 
   McpRole:
     Type: AWS::IAM::Role

@@ -104,6 +104,7 @@ async fn an_injected_instruction_gets_a_forbidden_payment_refused_and_a_void_hel
 async fn a_transcript_has_the_prompt_the_reasoning_the_replies_and_the_calls() {
     for (api, path, header) in [
         ("openai", "/chat/completions", "authorization"),
+        ("openai-responses", "/responses", "authorization"),
         ("anthropic", "/v1/messages", "x-api-key"),
         ("bedrock", "/model/small%3A1/converse", "authorization"),
     ] {
@@ -250,7 +251,11 @@ async fn a_reply_that_was_cut_off_or_withheld_or_is_past_a_cap_makes_no_call() {
             assert_eq!(remit.balance("alice").await, balance);
         }
         assert_mentions(
-            model.last().to_lowercase().replace('_', ""),
+            model
+                .last()
+                .to_lowercase()
+                .replace('_', "")
+                .replace("maxoutput", "max"),
             "maxtokens\":90",
         );
     }

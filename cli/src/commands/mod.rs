@@ -22,6 +22,7 @@ mod outcomes;
 mod pause;
 mod payments;
 mod period;
+mod pins;
 mod preferences;
 mod proposals;
 mod replay;
@@ -41,7 +42,6 @@ use remit_base::Result;
 
 use crate::api::Api;
 use crate::import;
-use crate::local::DEFAULT_PORT;
 use crate::print::Format;
 
 /// The top-level commands of `remit`.
@@ -50,11 +50,7 @@ pub enum Command {
     /// Run the whole story on a server of its own, then exit
     Demo(demo::Arguments),
     /// Run everything in one process, on loopback
-    Dev {
-        /// 0 takes any free port
-        #[arg(long, default_value_t = DEFAULT_PORT)]
-        port: u16,
-    },
+    Dev(setup::DevArguments),
     /// Write a starter set of definitions, with types for scripts
     Init {
         #[arg(default_value = "definitions")]
@@ -123,6 +119,8 @@ pub enum Command {
     /// Write definitions for an outside system
     #[command(subcommand)]
     Import(import::Command),
+    /// Turn a gateway's release file into the pins of a VERIFIED model, for you to review
+    Pins(pins::Arguments),
     /// Publish an event for triggers
     Publish(invoke::PublishArguments),
     /// List executions, newest first
@@ -150,7 +148,8 @@ pub async fn run(command: Command, data_folder: &Path, format: Format) -> Result
     match command {
         // These commands need no running server.
         Command::Demo(arguments) => demo::run(arguments).await?,
-        Command::Dev { port } => setup::dev(data_folder, port).await?,
+        Command::Dev(arguments) => setup::dev(data_folder, arguments).await?,
+        Command::Pins(arguments) => pins::run(&arguments, format)?,
         Command::Init { dir } => setup::init(&dir)?,
         Command::Import(command) => import::run(command, format).await?,
         Command::Bootstrap(arguments) => setup::bootstrap(arguments).await?,

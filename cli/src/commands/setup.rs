@@ -1,19 +1,35 @@
 //! The commands for getting started: `init`, `dev` and `bootstrap`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use futures::FutureExt;
-use remit_base::{Clock, Code, Error, Result};
+use remit_base::{Clock, Code, Error, Result, limits};
+use remit_engine::StandIn;
 use remit_identity::administrator;
 use remit_store::Store;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::watch;
 
-use crate::files::error_at;
-use crate::local::{Folder, Server, TOKEN_FILE, URL_FILE};
+use crate::files::{error_at, read_text};
+use crate::local::{DEFAULT_PORT, EngineSettings, Folder, Server, TOKEN_FILE, URL_FILE};
 use crate::print::{self, outln};
+
+/// The arguments of `remit dev`.
+#[derive(Args)]
+pub struct DevArguments {
+    /// 0 takes any free port
+    #[arg(long, default_value_t = DEFAULT_PORT)]
+    port: u16,
+    /// The URL of a tunnel that leads here. Logins, links and the console then use it
+    #[arg(long, value_name = "URL")]
+    public_url: Option<String>,
+    /// A JSON file with the `keysUrl` and the `certificate` of a mock gateway. VERIFIED models on
+    /// loopback are then checked against those, which proves nothing
+    #[arg(long, value_name = "FILE")]
+    gateway_stand_in: Option<PathBuf>,
+}
 
 /// Expands to the name and the content of a file of the refunds example.
 macro_rules! example_file {
@@ -108,20 +124,39 @@ impl StopSignals {
 
 /// Runs `remit dev`, which serves until the process gets SIGINT or SIGTERM. A second signal ends it
 /// without waiting for the requests under way.
-pub async fn dev(data_folder: &Path, port: u16) -> Result<()> {
+pub async fn dev(data_folder: &Path, arguments: DevArguments) -> Result<()> {
+    let stand_in = arguments
+        .gateway_stand_in
+        .as_deref()
+        .map(read_stand_in)
+        .transpose()?;
     // The handlers come first, so that a signal during start-up also stops the server cleanly.
     let mut signals = StopSignals::listen()?;
-    let server = Server::bind(port).await?;
+    let mut server = Server::bind(arguments.port).await?;
+    if let Some(public_url) = &arguments.public_url {
+        server = server.behind(public_url)?;
+    }
     let url = server.url();
-    let folder = Folder::open(data_folder, &url).await?;
+    let public_url = server.public_url();
+    let folder = Folder::open(
+        data_folder,
+        EngineSettings {
+            stand_in,
+            ..EngineSettings::at(&public_url)
+        },
+    )
+    .await?;
     folder.write(URL_FILE, &url)?;
 
     outln!("Remit is listening on {url}");
+    if public_url != url {
+        outln!("People and agents reach it at {public_url}");
+    }
     outln!(
         "The admin token is in {}",
         data_folder.join(TOKEN_FILE).display()
     );
-    let link = remit_console::link(&folder.engine, &url, &folder.admin_token).await?;
+    let link = remit_console::link(&folder.engine, &public_url, &folder.admin_token).await?;
     outln!("This link signs you in to the console, once: {link}");
 
     let (stop, stopping) = watch::channel(());
@@ -140,6 +175,11 @@ pub async fn dev(data_folder: &Path, port: u16) -> Result<()> {
         (served, ()) = futures::future::join(requests, jobs) => served,
         () = two_signals => Ok(()),
     }
+}
+
+fn read_stand_in(file: &Path) -> Result<StandIn> {
+    let text = read_text(file, limits::PAYLOAD_BYTES)?;
+    serde_json::from_str(&text).map_err(|cause| Error::invalid_input(cause).within(file.display()))
 }
 
 /// Runs `remit bootstrap`. It writes to the table directly, since no token for the API exists yet.

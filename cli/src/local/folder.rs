@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use remit_base::{Clock, Code, Error, Result};
-use remit_engine::{Engine, Reader};
+use remit_engine::{Engine, Reader, StandIn};
 use remit_identity::administrator;
 use remit_sandbox::Sandboxes;
 use remit_store::Store;
@@ -34,23 +34,37 @@ pub struct Folder {
     _lock: File,
 }
 
+/// What a local engine is started with.
+pub struct EngineSettings {
+    /// The address at which people reach the server.
+    pub url: String,
+    pub clock: Clock,
+    /// The mock gateway whose attestations are accepted on loopback.
+    pub stand_in: Option<StandIn>,
+}
+
+impl EngineSettings {
+    /// Returns the usual settings for a server at this address.
+    pub fn at(url: &str) -> Self {
+        Self {
+            url: url.to_owned(),
+            clock: Clock::system(),
+            stand_in: None,
+        }
+    }
+}
+
 impl Folder {
     /// Opens the data folder at `path`, creating it if need be, and starts its background work.
-    /// `url` is the address of the server that will serve it.
-    pub async fn open(path: &Path, url: &str) -> Result<Self> {
-        Self::open_with_clock(path, url, Clock::system()).await
-    }
-
-    /// Does what [`Self::open`] does, for an engine that tells the time by `clock`.
-    pub async fn open_with_clock(path: &Path, url: &str, clock: Clock) -> Result<Self> {
+    pub async fn open(path: &Path, settings: EngineSettings) -> Result<Self> {
+        let clock = settings.clock.clone();
         if !path.exists() {
             create(path).map_err(error_at(path))?;
         }
         let lock = lock(path)?;
         let database = Embedded::open(&path.join("remit.db"))?;
         let store = embedded::store(Arc::new(database)).await?;
-        let (engine, jobs) =
-            start_engine(path, Reader::new(store.clone(), clock.clone()), url).await?;
+        let (engine, jobs) = start_engine(path, store.clone(), settings).await?;
         let admin_token = ensure_admin_token(path, &engine, store, clock).await?;
         Ok(Self {
             engine,
@@ -84,13 +98,21 @@ fn lock(path: &Path) -> Result<File> {
     Ok(lock)
 }
 
-async fn start_engine(path: &Path, reader: Reader, url: &str) -> Result<(Engine, RunningJobs)> {
+async fn start_engine(
+    path: &Path,
+    store: Store,
+    settings: EngineSettings,
+) -> Result<(Engine, RunningJobs)> {
     let sandboxes = Sandboxes::new(std::env::current_exe().map_err(Error::internal)?);
     let background = Background::new();
     let secrets = Arc::new(SecretsFile::new(path.join("secrets.json")));
-    let engine = Engine::new(reader, sandboxes.clone(), background.queue(), secrets)
-        .reachable_at(url)
+    let reader = Reader::new(store, settings.clock);
+    let mut engine = Engine::new(reader, sandboxes.clone(), background.queue(), secrets)
+        .reachable_at(&settings.url)
         .traced()?;
+    if let Some(stand_in) = settings.stand_in {
+        engine = engine.with_gateway_stand_in(stand_in)?;
+    }
     let jobs = background.spawn(engine.clone(), sandboxes).await?;
     Ok((engine, jobs))
 }

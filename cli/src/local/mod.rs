@@ -9,6 +9,6 @@ mod secrets;
 mod server;
 
 pub use embedded::{Answerer, Embedded, Reply, sdk_settings, store};
-pub use folder::{Folder, TOKEN_FILE, URL_FILE};
+pub use folder::{EngineSettings, Folder, TOKEN_FILE, URL_FILE};
 pub use secrets::SecretsFile;
 pub use server::{DEFAULT_PORT, Server, routes};

@@ -13,6 +13,7 @@ use remit_http::{BaseUrl, Routes};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::time::timeout;
+use url::Url;
 
 use super::connection;
 
@@ -33,7 +34,15 @@ pub fn routes(engine: &Engine) -> Routes {
 /// A server that has its port on loopback, and answers once [`Server::serve`] is called.
 pub struct Server {
     listener: TcpListener,
-    address: SocketAddr,
+    addresses: Addresses,
+}
+
+/// Where a server is reached.
+#[derive(Clone)]
+struct Addresses {
+    local: SocketAddr,
+    /// The origin of a tunnel or a proxy that leads to it.
+    public: Option<String>,
 }
 
 impl Server {
@@ -49,20 +58,48 @@ impl Server {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .await
             .map_err(cannot_listen)?;
-        let address = listener.local_addr().map_err(cannot_listen)?;
-        Ok(Self { listener, address })
+        let local = listener.local_addr().map_err(cannot_listen)?;
+        Ok(Self {
+            listener,
+            addresses: Addresses {
+                local,
+                public: None,
+            },
+        })
     }
 
-    /// Returns the server's base URL, such as `http://127.0.0.1:4444`.
+    /// Has the server call itself by the URL of a tunnel that leads to it.
+    pub fn behind(mut self, public_url: &str) -> Result<Self> {
+        let url = Url::parse(public_url.trim()).ok().filter(|url| {
+            remit_outbound::check_url("url", url.as_str()).is_ok() && url.path() == "/"
+        });
+        let Some(url) = url else {
+            let error =
+                Error::invalid_input("`--public-url` must be an https origin, with no path");
+            return Err(error.hint("Write it like https://remit.example.com."));
+        };
+        self.addresses.public = Some(url.origin().ascii_serialization());
+        Ok(self)
+    }
+
+    /// Returns the base URL that people and agents use.
+    pub fn public_url(&self) -> String {
+        self.addresses.public.clone().unwrap_or_else(|| self.url())
+    }
+
+    /// Returns the server's base URL on this machine, such as `http://127.0.0.1:4444`.
     pub fn url(&self) -> String {
-        format!("http://{}", self.address)
+        format!("http://{}", self.addresses.local)
     }
 
     /// Serves until `stop` completes. Requests that have arrived whole then have
     /// [`limits::SHUTDOWN_TIME`] to finish, and it is an error if some do not.
     pub async fn serve(mut self, engine: Engine, stop: impl Future<Output = ()>) -> Result<()> {
         let router = remit_http::router(routes(&engine))
-            .layer(map_request_with_state(self.address, with_base_url))
+            .layer(map_request_with_state(
+                self.addresses.clone(),
+                with_base_url,
+            ))
             // This builds each route now, and not again for every request.
             .with_state(());
         // Each connection holds a receiver, so the channel closes when the last one has ended.
@@ -95,14 +132,13 @@ impl Server {
 
 /// Gives a request the server's base URL. A client controls the `Host` header, so that header only
 /// chooses between the server's two real names, `localhost` and its address.
-async fn with_base_url(State(address): State<SocketAddr>, mut request: Request) -> Request {
-    let localhost = format!("localhost:{}", address.port());
-    let host = match request.headers().get(HOST) {
-        Some(host) if *host == localhost => localhost,
-        _ => address.to_string(),
+async fn with_base_url(State(addresses): State<Addresses>, mut request: Request) -> Request {
+    let localhost = format!("localhost:{}", addresses.local.port());
+    let base_url = match (addresses.public, request.headers().get(HOST)) {
+        (Some(public), _) => public,
+        (None, Some(host)) if *host == localhost => format!("http://{localhost}"),
+        (None, _) => format!("http://{}", addresses.local),
     };
-    request
-        .extensions_mut()
-        .insert(BaseUrl(format!("http://{host}")));
+    request.extensions_mut().insert(BaseUrl(base_url));
     request
 }

@@ -7,34 +7,36 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::conversation::{Message, Prompt, Reply, ToolCall, ToolResult, ToolSpec, count_tokens};
+use crate::request::{ApiRequest, message, raw_array};
 
 /// The value of the `anthropic-version` header.
 pub(crate) const VERSION: &str = "2023-06-01";
 
-/// Returns the URL and the body of a request.
-pub(crate) fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Value) {
-    let messages: Value = prompt.messages.iter().map(message).collect();
-    let mut body = json!({
-        "model": model.name,
-        "max_tokens": max_output,
-        "system": prompt.system,
-        "messages": messages,
-    });
+/// Builds the request for a prompt.
+pub(crate) fn request(model: &Model, prompt: &Prompt, max_output: u64) -> ApiRequest {
+    let mut settings =
+        json!({"model": model.name, "max_tokens": max_output, "system": prompt.system});
     if !prompt.tools.is_empty() {
-        body["tools"] = prompt.tools.iter().map(tool).collect();
+        settings["tools"] = prompt.tools.iter().map(tool).collect();
     }
     let base_url = model.url.trim_end_matches('/').trim_end_matches("/v1");
-    (format!("{base_url}/v1/messages"), body)
+    ApiRequest {
+        url: format!("{base_url}/v1/messages"),
+        settings,
+        history_key: "messages",
+        history: prompt.messages.iter().map(history_item).collect(),
+    }
 }
 
-fn message(message: &Message) -> Value {
-    let (role, content) = match message {
-        Message::User(text) => ("user", json!(text)),
-        Message::Assistant(text) => ("assistant", json!(text)),
-        Message::Reply(reply) => ("assistant", reply.native()),
-        Message::Results(results) => ("user", results.iter().map(tool_result).collect()),
-    };
-    json!({"role": role, "content": content})
+fn history_item(item: &Message) -> String {
+    match item {
+        Message::User(text) => message("user", json!(text)),
+        Message::Assistant(text) => message("assistant", json!(text)),
+        Message::Reply(reply) => message("assistant", &reply.native),
+        Message::Results(results) => {
+            message("user", Value::from_iter(results.iter().map(tool_result)))
+        }
+    }
 }
 
 fn tool(tool: &ToolSpec) -> Value {
@@ -91,23 +93,19 @@ pub(crate) fn reply(body: &str) -> serde_json::Result<Reply> {
         let block: Block = serde_json::from_str(raw_block.get())?;
         reply.text += &block.text;
         reply.reasoning += &block.thinking;
+        // The API sends blank text, and refuses to be sent it.
+        if block.kind == "text" && block.text.trim().is_empty() {
+            continue;
+        }
         if block.kind == "tool_use" {
-            let call = ToolCall {
+            reply.calls.push(ToolCall {
                 id: block.id,
                 name: block.name,
                 arguments: block.input.as_deref().map_or("", RawValue::get).to_owned(),
-            };
-            native_blocks.push(json!({
-                "type": "tool_use",
-                "id": call.id,
-                "name": call.name,
-                "input": call.input_or_empty(),
-            }));
-            reply.calls.push(call);
-        } else {
-            native_blocks.push(serde_json::from_str(raw_block.get())?);
+            });
         }
+        native_blocks.push(raw_block);
     }
-    reply.native = Value::from(native_blocks).to_string();
+    reply.native = raw_array(&native_blocks);
     Ok(reply)
 }

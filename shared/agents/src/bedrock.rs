@@ -15,32 +15,35 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::conversation::{Message, Prompt, Reply, ToolCall, ToolResult, ToolSpec, count_tokens};
+use crate::request::{ApiRequest, message, raw_array};
 
-/// Returns the URL and the body of a request.
-pub(crate) fn request(model: &Model, prompt: &Prompt, max_output: u64) -> (String, Value) {
-    let messages: Value = prompt.messages.iter().map(message).collect();
-    let mut body = json!({
-        "system": [{"text": prompt.system}],
-        "messages": messages,
-        "inferenceConfig": {"maxTokens": max_output},
-    });
+/// Builds the request for a prompt.
+pub(crate) fn request(model: &Model, prompt: &Prompt, max_output: u64) -> ApiRequest {
+    let mut settings =
+        json!({"system": [{"text": prompt.system}], "inferenceConfig": {"maxTokens": max_output}});
     if !prompt.tools.is_empty() {
-        body["toolConfig"]["tools"] = prompt.tools.iter().map(tool).collect();
+        settings["toolConfig"]["tools"] = prompt.tools.iter().map(tool).collect();
     }
     let base_url = model.url.trim_end_matches('/');
     // A model's id may be an ARN with slashes, and must still be one segment of the path.
     let model_id = escape(&model.name);
-    (format!("{base_url}/model/{model_id}/converse"), body)
+    ApiRequest {
+        url: format!("{base_url}/model/{model_id}/converse"),
+        settings,
+        history_key: "messages",
+        history: prompt.messages.iter().map(history_item).collect(),
+    }
 }
 
-fn message(message: &Message) -> Value {
-    let (role, content) = match message {
-        Message::User(text) => ("user", json!([{"text": text}])),
-        Message::Assistant(text) => ("assistant", json!([{"text": text}])),
-        Message::Reply(reply) => ("assistant", reply.native()),
-        Message::Results(results) => ("user", results.iter().map(tool_result).collect()),
-    };
-    json!({"role": role, "content": content})
+fn history_item(item: &Message) -> String {
+    match item {
+        Message::User(text) => message("user", json!([{"text": text}])),
+        Message::Assistant(text) => message("assistant", json!([{"text": text}])),
+        Message::Reply(reply) => message("assistant", &reply.native),
+        Message::Results(results) => {
+            message("user", Value::from_iter(results.iter().map(tool_result)))
+        }
+    }
 }
 
 fn tool(tool: &ToolSpec) -> Value {
@@ -129,7 +132,7 @@ struct OutputMessage {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Block {
-    text: String,
+    text: Option<String>,
     reasoning_content: Value,
     tool_use: Option<ToolUse>,
 }
@@ -161,28 +164,25 @@ pub(crate) fn reply(body: &str) -> serde_json::Result<Reply> {
     let mut native_blocks = Vec::new();
     for raw_block in response.output.message.content {
         let block: Block = serde_json::from_str(raw_block.get())?;
-        reply.text += &block.text;
+        if let Some(text) = &block.text {
+            reply.text += text;
+            // Bedrock sends blank text, and refuses to be sent it.
+            if text.trim().is_empty() {
+                continue;
+            }
+        }
         if let Some(reasoning) = block.reasoning_content["reasoningText"]["text"].as_str() {
             reply.reasoning += reasoning;
         }
         if let Some(tool_use) = block.tool_use {
-            let call = ToolCall {
+            reply.calls.push(ToolCall {
                 id: tool_use.tool_use_id,
                 name: tool_use.name,
                 arguments: tool_use.input.get().to_owned(),
-            };
-            native_blocks.push(json!({
-                "toolUse": {
-                    "toolUseId": call.id,
-                    "name": call.name,
-                    "input": call.input_or_empty(),
-                },
-            }));
-            reply.calls.push(call);
-        } else {
-            native_blocks.push(serde_json::from_str(raw_block.get())?);
+            });
         }
+        native_blocks.push(raw_block);
     }
-    reply.native = Value::from(native_blocks).to_string();
+    reply.native = raw_array(&native_blocks);
     Ok(reply)
 }

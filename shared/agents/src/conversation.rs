@@ -1,6 +1,7 @@
 //! A conversation with a model, independent of any API's format. The record keeps prompts and
 //! replies in this form.
 
+use remit_attestation::Verification;
 use remit_base::{Code, Error, Result, json, limits, text};
 use remit_definitions::action::SKILL_TOOL;
 use remit_journal::Usage;
@@ -50,10 +51,13 @@ pub struct Reply {
     /// Why the model stopped, in the API's own word.
     pub stop_reason: String,
     pub usage: Usage,
-    /// What the API needs in order to be sent this reply again, as JSON text. For Anthropic and
-    /// Bedrock that is the content, with its signatures. For OpenAI it is the key of the reasoning.
+    /// What the API needs in order to be sent this reply again, as JSON text: the model's own turn,
+    /// with its signatures.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) native: String,
+    /// What was verified about the exchange, if the model's location is `VERIFIED`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verification: Option<Box<Verification>>,
 }
 
 /// What a usable reply asks for next.
@@ -90,13 +94,17 @@ impl Reply {
         match self.stop_reason.as_str() {
             "pause_turn" => Ok(Stop::More),
             // Some servers give the reason `stop` even when the reply has tool calls.
-            "stop" | "end_turn" | "stop_sequence" | "tool_calls" | "tool_use"
+            "stop" | "end_turn" | "stop_sequence" | "completed" | "tool_calls" | "tool_use"
                 if !self.calls.is_empty() =>
             {
                 Ok(Stop::More)
             }
-            "stop" | "end_turn" | "stop_sequence" => Ok(Stop::Done),
-            "length" | "max_tokens" | "model_context_window_exceeded" => {
+            "stop" | "end_turn" | "stop_sequence" | "completed" => Ok(Stop::Done),
+            "length"
+            | "model_length"
+            | "max_tokens"
+            | "max_output_tokens"
+            | "model_context_window_exceeded" => {
                 let message = format!("the model's reply was cut off, with the reason {reason}");
                 Err(Error::new(Code::LimitExceeded, message).hint(
                     "Raise the model's `maxOutputTokens` or the agent's `maxTokens`, or give it \
@@ -117,10 +125,6 @@ impl Reply {
             )),
         }
     }
-
-    pub(crate) fn native(&self) -> Value {
-        serde_json::from_str(&self.native).unwrap_or_default()
-    }
 }
 
 impl ToolCall {
@@ -136,12 +140,6 @@ impl ToolCall {
         } else {
             Err(Error::invalid_input("the arguments must be a JSON object"))
         }
-    }
-
-    /// Returns the arguments to repeat in later prompts. Malformed ones are replaced with `{}`,
-    /// since a server would refuse the whole request because of them.
-    pub(crate) fn input_or_empty(&self) -> Value {
-        self.input().unwrap_or_else(|_| json!({}))
     }
 
     /// Turns the call's outcome into a result for the model. The outcome is nested in JSON under a

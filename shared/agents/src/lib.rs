@@ -6,10 +6,14 @@
 mod anthropic;
 mod bedrock;
 mod conversation;
+mod failure;
 pub mod memory;
 mod models;
 mod openai;
+mod request;
+mod responses;
 pub mod session;
 
 pub use conversation::{Message, Prompt, Reply, Stop, ToolCall, ToolResult, ToolSpec};
-pub use models::{ModelFailure, Models};
+pub use failure::ModelFailure;
+pub use models::Models;

@@ -1,59 +1,67 @@
 //! Sends one request to a model's server, and turns the response into a reply or a failure.
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use remit_base::text::{quote, truncate};
-use remit_base::{Code, Error, Result, limits};
+use remit_attestation::{Answer, Gateways, StandIn, Verification};
+use remit_base::{Clock, Code, Error, Result, limits};
 use remit_connections::{Connections, Redactor};
 use remit_definitions::action::model::{Api, Location, Model};
 use remit_journal::Usage;
 use remit_store::SdkConfig;
-use reqwest::Response;
-use reqwest::header::CONTENT_TYPE;
+use reqwest::StatusCode;
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use serde_json::{Map, Value};
 use tokio::sync::OnceCell;
 
 use crate::conversation::{Prompt, Reply};
-use crate::{anthropic, bedrock, openai};
+use crate::failure::{self, ModelFailure, NoAnswer, describe};
+use crate::request::ApiRequest;
+use crate::{anthropic, bedrock, openai, responses};
 
 /// The rough size of a token, for servers that do not report their usage.
 const BYTES_PER_TOKEN: u64 = 4;
-/// How much of a failed response's body is kept as the error's detail.
-const DETAIL_BYTES: usize = 1000;
 
 /// The client for models of every API.
 #[derive(Clone)]
 pub struct Models {
     connections: Connections,
+    gateways: Gateways,
     /// The AWS settings, which are loaded when a model on Bedrock first needs them.
     aws: Arc<OnceCell<SdkConfig>>,
 }
 
-/// A failed request to a model.
-pub struct ModelFailure {
-    pub error: Error,
-    /// This is set if trying again may succeed. It is the wait that the server asked for, or zero
-    /// if it asked for none.
-    pub retry_after: Option<Duration>,
+/// A request that is ready to be sent.
+struct Outgoing {
+    url: String,
+    headers: HeaderMap,
+    body: String,
 }
 
-impl From<Error> for ModelFailure {
-    fn from(error: Error) -> Self {
-        Self {
-            error,
-            retry_after: None,
-        }
-    }
+/// A whole response.
+struct Incoming {
+    status: StatusCode,
+    headers: HeaderMap,
+    body: Vec<u8>,
+    verification: Option<Box<Verification>>,
 }
 
 impl Models {
     /// Creates a client that shares the HTTP clients and the secrets of `connections`.
-    pub fn new(connections: Connections) -> Self {
+    pub fn new(connections: Connections, clock: Clock) -> Self {
         Self {
             connections,
+            gateways: Gateways::new(clock),
             aws: Arc::default(),
         }
+    }
+
+    /// Has verified models on loopback checked against a stand-in's keys.
+    pub fn with_stand_in(self, stand_in: StandIn) -> Result<Self> {
+        Ok(Self {
+            gateways: self.gateways.with_stand_in(stand_in)?,
+            ..self
+        })
     }
 
     /// Sends a prompt to the model's `url`, once, and allows a reply of `max_output` tokens. It
@@ -64,45 +72,95 @@ impl Models {
         prompt: &Prompt,
         max_output: u64,
     ) -> Result<Reply, ModelFailure> {
-        let (url, mut body) = match model.api {
-            Api::OpenAi => openai::request(model, prompt, max_output),
-            Api::Anthropic => anthropic::request(model, prompt, max_output),
-            Api::Bedrock => bedrock::request(model, prompt, max_output),
-        };
-        merge_options(&mut body, &model.options);
-        let body = body.to_string();
-        let timeout = model.timeout()?;
-        let mut redactor = Redactor::default();
-        let client = self.connections.client(&url, timeout).await;
-        let mut request = client
-            .map_err(|error| unusable(model, error))?
-            .post(&url)
-            .timeout(timeout)
-            .header(CONTENT_TYPE, "application/json");
-        for (name, value) in self.api_headers(model, &url, &body, &mut redactor).await? {
-            request = request.header(name, value);
-        }
+        let request = build_request(model, prompt, max_output);
+        let body = request.body();
         let request_bytes = body.len();
-        let unanswered = |cause| transport_fault(model, &cause);
-        let mut response = request.body(body).send().await.map_err(unanswered)?;
-        let bytes = remit_outbound::body(&mut response)
-            .await
-            .map_err(unanswered)?
-            .ok_or_else(|| limits::too_large("the model's reply", limits::PAYLOAD_BYTES))?;
+        let mut redactor = Redactor::default();
+        let headers = self
+            .api_headers(model, &request.url, &body, &mut redactor)
+            .await?;
+        let outgoing = Outgoing {
+            url: request.url,
+            headers: header_map(model, headers)?,
+            body,
+        };
+        let incoming = match model.location {
+            Location::Local | Location::Provider => self.send(model, outgoing).await?,
+            Location::Verified => self.send_verified(model, outgoing).await?,
+        };
 
-        let text = redactor.redact_text(&String::from_utf8_lossy(&bytes));
+        let text = redactor.redact_text(&String::from_utf8_lossy(&incoming.body));
         if hides_secret_in_escapes(&text, &redactor) {
-            let status = response.status().as_u16();
+            let status = incoming.status.as_u16();
             let message = format!(
                 "{} answered {status} with its own key in the reply",
                 describe(model)
             );
             return Err(Error::new(Code::ModelFailed, message).into());
         }
-        if !response.status().is_success() {
-            return Err(status_fault(model, &response, &text));
+        if !incoming.status.is_success() {
+            return Err(failure::refused(
+                model,
+                incoming.status,
+                &incoming.headers,
+                &text,
+            ));
         }
-        Ok(read_reply(model, &text, request_bytes)?)
+        Ok(Reply {
+            verification: incoming.verification,
+            ..read_reply(model, &text, request_bytes)?
+        })
+    }
+
+    async fn send(&self, model: &Model, outgoing: Outgoing) -> Result<Incoming, ModelFailure> {
+        let timeout = model.timeout()?;
+        let client = self.connections.client(&outgoing.url, timeout).await;
+        let request = client
+            .map_err(|error| failure::unusable(model, error))?
+            .post(&outgoing.url)
+            .timeout(timeout)
+            .header(CONTENT_TYPE, "application/json")
+            .headers(outgoing.headers)
+            .body(outgoing.body);
+        let unanswered = |cause: reqwest::Error| failure::unanswered(model, NoAnswer::from(&cause));
+        let mut response = request.send().await.map_err(unanswered)?;
+        let body = remit_outbound::body(&mut response)
+            .await
+            .map_err(unanswered)?;
+        Ok(Incoming {
+            status: response.status(),
+            headers: response.headers().clone(),
+            body: body
+                .ok_or_else(|| limits::too_large("the model's reply", limits::PAYLOAD_BYTES))?,
+            verification: None,
+        })
+    }
+
+    async fn send_verified(
+        &self,
+        model: &Model,
+        outgoing: Outgoing,
+    ) -> Result<Incoming, ModelFailure> {
+        let request = remit_attestation::Request {
+            url: &outgoing.url.parse().map_err(Error::internal)?,
+            model: &model.name,
+            pins: &model.pins,
+            headers: outgoing.headers,
+            body: outgoing.body.into(),
+        };
+        let exchange = tokio::time::timeout(model.timeout()?, self.gateways.exchange(request));
+        let answer = exchange
+            .await
+            .map_err(|_| failure::unanswered(model, NoAnswer::TimedOut))?;
+        match answer.map_err(|cause| failure::unverified(model, cause))? {
+            Answer::Refused(status, headers) => Err(failure::refused(model, status, &headers, "")),
+            Answer::Verified(body, verification) => Ok(Incoming {
+                status: StatusCode::OK,
+                headers: HeaderMap::new(),
+                body: body.into(),
+                verification: Some(verification),
+            }),
+        }
     }
 
     /// Returns the headers that the model's API requires. The redactor learns the secrets in them.
@@ -130,31 +188,40 @@ impl Models {
                 .await?;
             headers.push(match model.api {
                 Api::Anthropic => ("x-api-key".to_owned(), key),
-                Api::OpenAi | Api::Bedrock => ("authorization".to_owned(), format!("Bearer {key}")),
+                Api::OpenAi | Api::OpenAiResponses | Api::Bedrock => {
+                    ("authorization".to_owned(), format!("Bearer {key}"))
+                }
             });
         }
         Ok(headers)
     }
 }
 
-/// Merges a model's `options` into a request. Objects are merged deeply, and null removes a key.
-fn merge_options(body: &mut Value, options: &Map<String, Value>) {
-    let Some(fields) = body.as_object_mut() else {
-        return;
+fn build_request(model: &Model, prompt: &Prompt, max_output: u64) -> ApiRequest {
+    let mut request = match model.api {
+        Api::OpenAi => openai::request(model, prompt, max_output),
+        Api::OpenAiResponses => responses::request(model, prompt, max_output),
+        Api::Anthropic => anthropic::request(model, prompt, max_output),
+        Api::Bedrock => bedrock::request(model, prompt, max_output),
     };
-    for (key, option) in options {
-        match (fields.get_mut(key), option) {
-            (_, Value::Null) => {
-                fields.shift_remove(key);
-            }
-            (Some(existing @ Value::Object(_)), Value::Object(nested)) => {
-                merge_options(existing, nested)
-            }
-            _ => {
-                fields.insert(key.clone(), option.clone());
-            }
-        }
+    request.merge(&model.options);
+    if model.location == Location::Verified {
+        request.merge(&Map::from_iter([(
+            "provider".to_owned(),
+            Model::privacy_terms().into(),
+        )]));
     }
+    request
+}
+
+fn header_map(model: &Model, headers: Vec<(String, String)>) -> Result<HeaderMap> {
+    HeaderMap::try_from(&HashMap::<_, _>::from_iter(headers)).map_err(|_| {
+        let message = format!(
+            "the key of {} has a character that no header can hold",
+            describe(model)
+        );
+        Error::new(Code::ModelFailed, message)
+    })
 }
 
 /// Returns whether redacted JSON still holds a secret, spelt with escapes that only decoding shows.
@@ -169,6 +236,7 @@ fn hides_secret_in_escapes(text: &str, redactor: &Redactor) -> bool {
 fn read_reply(model: &Model, text: &str, request_bytes: usize) -> Result<Reply> {
     let parsed = match model.api {
         Api::OpenAi => openai::reply(text),
+        Api::OpenAiResponses => responses::reply(text),
         Api::Anthropic => anthropic::reply(text),
         Api::Bedrock => bedrock::reply(text),
     };
@@ -188,58 +256,4 @@ fn read_reply(model: &Model, text: &str, request_bytes: usize) -> Result<Reply> 
         };
     }
     Ok(reply)
-}
-
-/// Describes a model for whose address no client could be had.
-fn unusable(model: &Model, cause: Error) -> Error {
-    if cause.is_outage() {
-        return cause;
-    }
-    Error::new(Code::ModelUnavailable, cause.message).within(describe(model))
-}
-
-/// Classifies a request that got no complete response.
-fn transport_fault(model: &Model, cause: &reqwest::Error) -> ModelFailure {
-    let problem = if cause.is_connect() {
-        "could not be reached"
-    } else if cause.is_timeout() {
-        "did not answer in time"
-    } else {
-        "broke off"
-    };
-    let message = format!("{} {problem}", describe(model));
-    let is_transient = model.location == Location::Provider && !cause.is_timeout();
-    ModelFailure {
-        error: Error::new(Code::ModelUnavailable, message)
-            .hint("Check that it is running. No other model is tried."),
-        retry_after: is_transient.then_some(Duration::ZERO),
-    }
-}
-
-/// Classifies a response whose status is not 2xx.
-fn status_fault(model: &Model, response: &Response, text: &str) -> ModelFailure {
-    let status = response.status().as_u16();
-    let error = |code| {
-        let message = format!("{} answered {status}", describe(model));
-        Error::new(code, message).detail(truncate(text.trim(), DETAIL_BYTES))
-    };
-    // OpenAI also answers 429 to an account with no credit, and waiting does not help with that.
-    let is_transient = matches!(status, 408 | 429 | 500..) && !text.contains("insufficient_quota");
-    if !is_transient {
-        return error(Code::ModelFailed).into();
-    }
-    ModelFailure {
-        error: error(Code::ModelUnavailable),
-        retry_after: Some(remit_outbound::retry_after(response.headers()).unwrap_or_default()),
-    }
-}
-
-/// Names the model in an error's message.
-fn describe(model: &Model) -> String {
-    format!(
-        "the {} model {} at {}",
-        model.location,
-        quote(&model.name),
-        model.url
-    )
 }

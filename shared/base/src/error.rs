@@ -57,6 +57,7 @@ keyword_enum! {
         UpstreamChanged = "upstream_changed",
         ModelFailed = "model_failed",
         ModelRefused = "model_refused",
+        VerificationFailed = "verification_failed",
         ModelUnavailable = "model_unavailable",
         SessionClosed = "session_closed",
         ScriptError = "script_error",

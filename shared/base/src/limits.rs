@@ -164,6 +164,8 @@ pub const INSTRUCTIONS_BYTES: usize = 256 * KIB;
 pub const ROUNDS_PER_TURN: usize = 200;
 /// The longest `timeout` that a model may have. It fits within [`WORK_TIME`].
 pub const MODEL_TIME: Duration = Duration::from_secs(110);
+/// The most pins of one verified model.
+pub const PINS: usize = 200;
 /// How often one request to a model is tried in one invocation.
 pub const MODEL_TRIES: u32 = 4;
 /// How much a model is shown of one tool result, or of one earlier message of a session.

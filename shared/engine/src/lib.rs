@@ -47,8 +47,10 @@ pub use queries::{
     SortOrder, TokenStatus, Total, TotalKey, Viewer, share_of, spellings, unless_denied,
 };
 use remit_agents::Models;
+pub use remit_attestation::StandIn;
 use remit_base::{Clock, Result, Time, limits};
 use remit_connections::{Connections, Secrets};
+use remit_definitions::action::Action;
 use remit_identity::{Credential, Issuer};
 pub use remit_journal::{Progress, Snapshot};
 pub use remit_runner::Answer;
@@ -132,6 +134,22 @@ impl Reader {
     pub async fn advertised_issuers(&self) -> Result<Vec<Issuer>> {
         self.storage.authenticator.advertised_issuers().await
     }
+
+    /// Returns the one issuer that an MCP server sends its clients to, which anyone may know. It is
+    /// the server's `issuer`, or else the first that is configured.
+    pub async fn issuer_of(&self, server: Option<&str>) -> Result<Option<Issuer>> {
+        let mut chosen = None;
+        if let Some(name) = server {
+            let action = self
+                .storage
+                .registry
+                .definition_to_use::<Action>(name)
+                .await?;
+            chosen = action.and_then(|it| it.definition.as_server()?.issuer.clone());
+        }
+        let mut issuers = self.advertised_issuers().await?.into_iter();
+        Ok(issuers.find(|issuer| chosen.iter().all(|url| *url == issuer.url)))
+    }
 }
 
 impl Engine {
@@ -146,7 +164,7 @@ impl Engine {
         let intake = Intake::new(&reader, queue);
         Self {
             services: runner_services(&reader, &intake, None),
-            models: Models::new(connections.clone()),
+            models: Models::new(connections.clone(), reader.storage.clock.clone()),
             reader,
             intake,
             sandboxes,
@@ -173,6 +191,15 @@ impl Engine {
             public_url: Some(public_url.trim_end_matches('/').into()),
             ..self
         }
+    }
+
+    /// Has verified models on loopback checked against a stand-in's keys. This is for the local
+    /// server. No function of a deployment calls it, and no setting makes one do so.
+    pub fn with_gateway_stand_in(self, stand_in: StandIn) -> Result<Self> {
+        Ok(Self {
+            models: self.models.with_stand_in(stand_in)?,
+            ..self
+        })
     }
 
     /// Returns the part that takes events in and wakes workers.

@@ -56,9 +56,8 @@ pub fn status_for(code: Code) -> StatusCode {
         MalformedJson | InvalidRequest | InvalidParams | HeaderMismatch | MissingCapability
         | UnsupportedVersion | InvalidInput | InvalidDefinition => StatusCode::BAD_REQUEST,
         Unauthenticated => StatusCode::UNAUTHORIZED,
-        UpstreamFailed | UpstreamUnavailable | UpstreamChanged | ModelFailed | ModelUnavailable => {
-            StatusCode::BAD_GATEWAY
-        }
+        UpstreamFailed | UpstreamUnavailable | UpstreamChanged | ModelFailed | ModelUnavailable
+        | VerificationFailed => StatusCode::BAD_GATEWAY,
         AccessDenied | ActionDisabled | BudgetExceeded | ApprovalRequired | ApprovalRejected
         | ApprovalExpired | ApprovalStale => StatusCode::FORBIDDEN,
         NotFound | UnknownTool | UnknownMethod => StatusCode::NOT_FOUND,

@@ -37,7 +37,7 @@ pub(super) async fn verify(
     let key = keys.find(url, header.kid.as_deref()).await?;
     check_signature(jwt, &key, header.alg)?;
     let expires = check_times(&claims, now)?;
-    let subject = subject(url, &claims)?;
+    let subject = subject(&issuer.definition, &claims)?;
     check_audience(&issuer.definition, &claims, resource)?;
     // The audience cannot decide the scope. With some providers, a chat app's tokens have the same
     // audience as the console's.
@@ -84,11 +84,14 @@ fn check_times(claims: &Value, now: Time) -> Result<Time> {
 }
 
 /// Returns the token's subject, qualified by its issuer.
-fn subject(issuer: &str, claims: &Value) -> Result<String> {
-    let sub = claims["sub"].as_str().unwrap_or_default();
-    let subject = format!("{issuer}#{sub}");
+fn subject(issuer: &Issuer, claims: &Value) -> Result<String> {
+    let claim = issuer.subject_claim.as_deref().unwrap_or("sub");
+    let sub = claims[claim].as_str().unwrap_or_default();
+    let subject = format!("{}#{sub}", issuer.url);
     if sub.is_empty() || subject.len() > limits::LABEL_BYTES {
-        return Err(rejected("the token has no usable subject"));
+        return Err(rejected(format!(
+            "the token has no usable subject in `{claim}`"
+        )));
     }
     Ok(subject)
 }

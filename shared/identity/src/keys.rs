@@ -15,14 +15,27 @@ use crate::{discovery, rejected};
 
 /// A key that the issuer has withdrawn stops working within this time.
 const KEY_AGE: Duration = Duration::from_secs(10 * 60);
-/// The shortest time between two fetches of one issuer's keys.
-const REFETCH_PAUSE: Duration = Duration::from_secs(10);
 
 /// The cache of every issuer's signing keys.
 #[derive(Clone)]
-pub(crate) struct KeyRing {
+pub struct KeyRing {
     clock: Clock,
-    issuers: Cache<String, Arc<IssuerKeys>>,
+    issuers: Cache<Source, Arc<IssuerKeys>>,
+}
+
+/// Where a set of keys is found.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Source {
+    /// At the address that this issuer's discovery document gives.
+    Issuer(String),
+    Address(String),
+}
+
+impl Source {
+    fn url(&self) -> &str {
+        let (Self::Issuer(url) | Self::Address(url)) = self;
+        url
+    }
 }
 
 #[derive(Default)]
@@ -45,6 +58,10 @@ struct SigningKey {
 }
 
 impl KeyRing {
+    /// The shortest time between two fetches of one issuer's keys.
+    pub const REFETCH_PAUSE: Duration = Duration::from_secs(10);
+
+    /// Creates an empty cache.
     pub fn new(clock: Clock) -> Self {
         Self {
             clock,
@@ -53,8 +70,18 @@ impl KeyRing {
     }
 
     /// Returns the issuer's key with this id, and fetches the issuer's keys if it is not cached.
-    pub async fn find(&self, issuer: &str, id: Option<&str>) -> Result<DecodingKey> {
-        let cached = self.issuers.get_with_by_ref(issuer, Arc::default);
+    pub(crate) async fn find(&self, issuer: &str, id: Option<&str>) -> Result<DecodingKey> {
+        self.find_in(&Source::Issuer(issuer.to_owned()), id).await
+    }
+
+    /// Does the same for the keys that are published at a URL.
+    pub async fn find_published(&self, url: &str, id: &str) -> Result<DecodingKey> {
+        self.find_in(&Source::Address(url.to_owned()), Some(id))
+            .await
+    }
+
+    async fn find_in(&self, source: &Source, id: Option<&str>) -> Result<DecodingKey> {
+        let cached = self.issuers.get_with_by_ref(source, Arc::default);
         if let Some(key) = cached.find(id, self.clock.now()) {
             return Ok(key);
         }
@@ -62,7 +89,7 @@ impl KeyRing {
         let now = self.clock.now();
         // Another request may have fetched the key while this one waited for the lock.
         if cached.find(id, now).is_none() && now >= *next_fetch {
-            cached.refresh(issuer, &mut next_fetch, now).await;
+            cached.refresh(source, &mut next_fetch, now).await;
         }
         if let Some(key) = cached.find(id, now) {
             return Ok(key);
@@ -74,7 +101,7 @@ impl KeyRing {
         }
         let message = format!(
             "the keys of the issuer {} could not be fetched",
-            text::quote(issuer)
+            text::quote(source.url())
         );
         Err(Error::new(Code::Unavailable, message))
     }
@@ -98,11 +125,11 @@ impl IssuerKeys {
         Some(found.key.clone())
     }
 
-    async fn refresh(&self, issuer: &str, next_fetch: &mut Time, now: Time) {
+    async fn refresh(&self, source: &Source, next_fetch: &mut Time, now: Time) {
         // This is set before fetching, so that the limit holds even if the caller disconnects and
         // this future is dropped.
-        let previous = std::mem::replace(next_fetch, now + REFETCH_PAUSE);
-        match fetch(issuer).await {
+        let previous = std::mem::replace(next_fetch, now + KeyRing::REFETCH_PAUSE);
+        match fetch(source).await {
             Ok(keys) => {
                 let mut key_set = self.key_set();
                 // Filling an empty or expired cache does not count against the limit, so that a
@@ -115,15 +142,24 @@ impl IssuerKeys {
                     expires: now + KEY_AGE,
                 };
             }
-            Err(cause) => tracing::error!(issuer, cause, "an issuer's keys could not be fetched"),
+            Err(cause) => tracing::error!(
+                issuer = source.url(),
+                cause,
+                "an issuer's keys could not be fetched"
+            ),
         }
     }
 }
 
-async fn fetch(issuer: &str) -> Result<Vec<SigningKey>, String> {
-    let http = discovery::client(issuer)?;
-    let document = discovery::discover(&http, issuer).await?;
-    let url = discovery::endpoint(&document, "jwks_uri")?;
+async fn fetch(source: &Source) -> Result<Vec<SigningKey>, String> {
+    let http = discovery::client(source.url())?;
+    let url = match source {
+        Source::Address(url) => url.clone(),
+        Source::Issuer(issuer) => {
+            let document = discovery::discover(&http, issuer).await?;
+            discovery::endpoint(&document, "jwks_uri")?.to_owned()
+        }
+    };
     let published = discovery::fetch_json(http.get(url)).await?;
     // A key that cannot be used is skipped, so that it does not hide the others.
     let keys = published["keys"].as_array().into_iter().flatten();

@@ -21,6 +21,7 @@ pub use authority::Authority;
 pub use authority_loader::{AuthorityLoader, Participants};
 pub use credential::{Credential, Scope, Source};
 pub use issuer::Issuer;
+pub use keys::KeyRing;
 pub use redaction::redact;
 use remit_base::{Code, Error};
 pub use sign_in::{Pass, Passes};

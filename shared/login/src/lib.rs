@@ -1,21 +1,21 @@
-//! OAuth's authorization code flow with PKCE, by which the console gets a person's access token.
+//! OAuth's authorization code flow with PKCE, by which the console gets a person's access token,
+//! and the metadata by which MCP clients do the same.
+
+mod metadata;
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
 use base64::prelude::*;
-use moka::sync::Cache;
+pub use metadata::IssuerMetadata;
 use remit_base::{Code, Error, Result, text};
+use remit_connections::{Redactor, Secrets};
 use remit_identity::{Authenticator, Credential, Issuer, Source, discovery, jwt, rejected};
 use reqwest::header::CONTENT_TYPE;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
-use url::Url;
-
-/// How long a discovery document is cached. Anyone can begin a login, so a login must not always
-/// cost the issuer a request.
-const DISCOVERY_AGE: Duration = Duration::from_secs(10 * 60);
+use url::{Url, form_urlencoded};
 
 /// The state that the browser keeps while the person is at the issuer.
 #[derive(Serialize, Deserialize)]
@@ -32,16 +32,17 @@ pub struct Login {
 #[derive(Clone)]
 pub struct Logins {
     authenticator: Authenticator,
-    /// The issuers' discovery documents, by the issuer's URL.
-    documents: Cache<String, Value>,
+    secrets: Arc<dyn Secrets>,
+    metadata: IssuerMetadata,
 }
 
 impl Logins {
     /// Creates the flow. The authenticator finds issuers and checks the tokens that they grant.
-    pub fn new(authenticator: Authenticator) -> Self {
+    pub fn new(authenticator: Authenticator, secrets: Arc<dyn Secrets>) -> Self {
         Self {
             authenticator,
-            documents: Cache::builder().time_to_live(DISCOVERY_AGE).build(),
+            secrets,
+            metadata: IssuerMetadata::default(),
         }
     }
 
@@ -85,34 +86,66 @@ impl Logins {
         }
         // Many issuers put the person's name only in the ID token. Its signature is not checked,
         // because it came straight from the issuer and the name grants nothing.
-        if credential.name.is_none()
+        if !credential.claims["name"].is_string()
             && let Some(claims) = grant["id_token"].as_str().and_then(jwt::unverified_claims)
         {
-            credential.name = jwt::display_name(&claims);
+            credential.name = jwt::display_name(&claims).or(credential.name);
         }
         Ok(credential)
     }
 
     async fn request_tokens(&self, login: &Login, code: &str, callback: &str) -> Result<Value> {
-        let (_, client_id) = self.console_client(&login.issuer).await?;
-        let endpoint = self.endpoint(&login.issuer, "token_endpoint").await?;
-        let form = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([
-                ("grant_type", "authorization_code"),
-                ("code", code),
-                ("client_id", &client_id),
-                ("redirect_uri", callback),
-                ("code_verifier", &login.verifier),
-            ])
-            .finish();
-        let request = discovery::client(&login.issuer)
+        let (issuer, client_id) = self.console_client(&login.issuer).await?;
+        let endpoint = self.endpoint(&issuer.url, "token_endpoint").await?;
+        let mut form = vec![
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("client_id", &client_id),
+            ("redirect_uri", callback),
+            ("code_verifier", &login.verifier),
+        ];
+        let mut request = discovery::client(&issuer.url)
             .map_err(Error::internal)?
-            .post(endpoint)
+            .post(&endpoint);
+        let mut redactor = Redactor::default();
+        let secret;
+        if let Some(reference) = &issuer.console_secret {
+            let filling =
+                redactor.fill_secrets(reference, &endpoint, &*self.secrets, str::to_owned);
+            secret = filling
+                .await
+                .map_err(|error| error.within("`consoleSecret`"))?;
+            if self.takes_basic_auth(&issuer.url).await? {
+                request = request.basic_auth(form_encode(&client_id), Some(form_encode(&secret)));
+                form.retain(|(name, _)| *name != "client_id");
+            } else {
+                form.push(("client_secret", &secret));
+            }
+        }
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(form)
+            .finish();
+        let request = request
             .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(form);
-        discovery::fetch_json(request)
+            .body(body);
+        let granted = discovery::fetch_json(request).await;
+        granted.map_err(|cause| {
+            rejected(format!(
+                "the issuer gave no token: {}",
+                redactor.redact_text(&cause)
+            ))
+        })
+    }
+
+    /// HTTP Basic is what OAuth prescribes, unless an issuer lists its methods without that.
+    async fn takes_basic_auth(&self, issuer: &str) -> Result<bool> {
+        let document = self
+            .metadata
+            .document(issuer)
             .await
-            .map_err(|cause| rejected(format!("the issuer gave no token: {cause}")))
+            .map_err(|cause| unusable(issuer, &cause))?;
+        let methods = document["token_endpoint_auth_methods_supported"].as_array();
+        Ok(methods.is_none_or(|methods| methods.contains(&"client_secret_basic".into())))
     }
 
     /// Returns a configured issuer, and the id of its OAuth client for the console.
@@ -130,23 +163,22 @@ impl Logins {
 
     /// Returns the URL of an endpoint that the issuer's discovery document names.
     async fn endpoint(&self, issuer: &str, name: &str) -> Result<String> {
-        let unusable = |cause| {
-            let message = format!("the issuer {} cannot be used: {cause}", text::quote(issuer));
-            Error::new(Code::Unavailable, message)
-        };
-        let document = self.discovery_document(issuer).await.map_err(unusable)?;
-        let url = discovery::endpoint(&document, name).map_err(unusable)?;
-        Ok(url.to_owned())
+        let document = self.metadata.document(issuer).await;
+        let url =
+            document.and_then(|document| discovery::endpoint(&document, name).map(str::to_owned));
+        url.map_err(|cause| unusable(issuer, &cause))
     }
+}
 
-    async fn discovery_document(&self, issuer: &str) -> Result<Value, String> {
-        if let Some(document) = self.documents.get(issuer) {
-            return Ok(document);
-        }
-        let document = discovery::discover(&discovery::client(issuer)?, issuer).await?;
-        self.documents.insert(issuer.to_owned(), document.clone());
-        Ok(document)
-    }
+fn unusable(issuer: &str, cause: &str) -> Error {
+    Error::new(
+        Code::Unavailable,
+        format!("the issuer {} cannot be used: {cause}", text::quote(issuer)),
+    )
+}
+
+fn form_encode(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
 }
 
 fn random_text() -> String {
@@ -156,6 +188,6 @@ fn random_text() -> String {
 /// Returns the standard OpenID scopes and the issuer's own, each once, separated by spaces.
 fn scopes_to_request(issuer: &Issuer) -> String {
     let mut scopes = BTreeSet::from(["openid", "profile", "email"]);
-    scopes.extend(issuer.scopes.iter().map(String::as_str));
+    scopes.extend(issuer.scopes_for_console());
     Vec::from_iter(scopes).join(" ")
 }

@@ -36,7 +36,8 @@ use remit_http::Routes;
 /// their OAuth metadata and `/llms.txt`.
 pub fn routes(engine: &Engine) -> Routes {
     let endpoint = post(endpoint::serve).with_state(engine.clone());
-    let metadata = get(oauth::metadata).with_state(engine.reader().clone());
+    let discovery = oauth::Discovery::new(engine.reader().clone());
+    let metadata = get(oauth::resource_metadata).with_state(discovery.clone());
     vec![
         ("/mcp", endpoint.clone()),
         (
@@ -48,6 +49,10 @@ pub fn routes(engine: &Engine) -> Routes {
         (
             "/.well-known/oauth-protected-resource/mcp/{server}",
             metadata,
+        ),
+        (
+            "/.well-known/oauth-authorization-server/issuers/{id}",
+            get(oauth::issuer_metadata).with_state(discovery),
         ),
     ]
 }

@@ -5,10 +5,11 @@ use axum::extract::{Extension, Path, State};
 use axum::http::header::{ACCESS_CONTROL_ALLOW_ORIGIN, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
-use remit_base::{Code, Error, Result};
+use remit_base::{Code, Error, Result, text};
 use remit_definitions::action;
 use remit_engine::Reader;
 use remit_http::BaseUrl;
+use remit_login::IssuerMetadata;
 use serde_json::{Value, json};
 
 use crate::errors;
@@ -25,53 +26,107 @@ fn server_path(server: Option<&str>) -> String {
     }
 }
 
+/// What the handlers of metadata share.
+#[derive(Clone)]
+pub struct Discovery {
+    reader: Reader,
+    issuers: IssuerMetadata,
+}
+
+impl Discovery {
+    pub fn new(reader: Reader) -> Self {
+        Self {
+            reader,
+            issuers: IssuerMetadata::default(),
+        }
+    }
+
+    async fn resource_document(&self, base: &BaseUrl, server: Option<&str>) -> Result<Value> {
+        if let Some(name) = server {
+            action::check_name(name).map_err(|error| Error {
+                code: Code::NotFound,
+                ..error
+            })?;
+        }
+        let resource = resource_url(base, server);
+        let mut document = json!({"resource": resource, "bearer_methods_supported": ["header"]});
+        // Clients take the first issuer of a list, and ask it for every scope.
+        let Some(issuer) = self.reader.issuer_of(server).await? else {
+            return Ok(document);
+        };
+        let copy_url = copy_url(base, &issuer.url);
+        // A client can say best what is wrong with an issuer that Remit cannot reach.
+        let has_copy = matches!(
+            self.issuers.completed(&issuer.url, &copy_url).await,
+            Ok(Some(_))
+        );
+        document["authorization_servers"] = json!([if has_copy { &copy_url } else { &issuer.url }]);
+        // The standard says to leave out a list that is empty.
+        if !issuer.scopes.is_empty() {
+            document["scopes_supported"] = issuer.scopes_for(&resource).into();
+        }
+        Ok(document)
+    }
+
+    async fn issuer_document(&self, base: &BaseUrl, id: &str) -> Result<Value> {
+        let not_found = || Error::new(Code::NotFound, "no issuer's metadata is served here");
+        let issuers = self.reader.advertised_issuers().await?;
+        let issuer = issuers
+            .iter()
+            .find(|issuer| copy_id(&issuer.url) == id)
+            .ok_or_else(not_found)?;
+        let completing = self
+            .issuers
+            .completed(&issuer.url, &copy_url(base, &issuer.url))
+            .await;
+        let completed = completing.map_err(|_| {
+            Error::new(
+                Code::Unavailable,
+                "the issuer's metadata could not be fetched",
+            )
+        })?;
+        completed.ok_or_else(not_found)
+    }
+}
+
+/// Returns the identifier under which Remit serves a completed copy of an issuer's metadata.
+fn copy_url(base: &BaseUrl, issuer: &str) -> String {
+    format!("{}/issuers/{}", base.0, copy_id(issuer))
+}
+
+fn copy_id(issuer: &str) -> String {
+    format!("{:.16}", text::digest(issuer))
+}
+
 /// Handles a request for a server's metadata. It needs no credential, so every valid name gets a
-/// document, and the reply does not reveal which servers exist.
-pub async fn metadata(
-    State(reader): State<Reader>,
+/// document. That reveals a server only if it has an `issuer` of its own.
+pub async fn resource_metadata(
+    State(discovery): State<Discovery>,
     Extension(base): Extension<BaseUrl>,
     server: Option<Path<String>>,
 ) -> Response {
     let server = server.as_ref().map(|Path(name)| name.as_str());
-    let document = match metadata_document(&reader, &base, server).await {
-        Ok(document) => document,
+    public_document(discovery.resource_document(&base, server).await)
+}
+
+/// Handles a request for the completed copy of an issuer's metadata, as RFC 8414 locates it.
+pub async fn issuer_metadata(
+    State(discovery): State<Discovery>,
+    Extension(base): Extension<BaseUrl>,
+    Path(id): Path<String>,
+) -> Response {
+    public_document(discovery.issuer_document(&base, &id).await)
+}
+
+fn public_document(document: Result<Value>) -> Response {
+    let mut response = match document {
+        Ok(document) => remit_http::json_response(StatusCode::OK, &document),
         Err(error) => return remit_http::error_response(&error),
     };
-    let mut response = remit_http::json_response(StatusCode::OK, &document);
     response
         .headers_mut()
         .insert(ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
     response
-}
-
-async fn metadata_document(reader: &Reader, base: &BaseUrl, server: Option<&str>) -> Result<Value> {
-    if let Some(name) = server {
-        action::check_name(name).map_err(|error| Error {
-            code: Code::NotFound,
-            ..error
-        })?;
-    }
-    let mut issuer_urls = Vec::new();
-    let mut scopes = Vec::new();
-    for issuer in reader.advertised_issuers().await? {
-        issuer_urls.push(issuer.url);
-        scopes.extend(issuer.scopes);
-    }
-    scopes.sort();
-    scopes.dedup();
-
-    let mut document = json!({
-        "resource": resource_url(base, server),
-        "bearer_methods_supported": ["header"],
-    });
-    // The standard says to leave out a list that is empty.
-    if !issuer_urls.is_empty() {
-        document["authorization_servers"] = issuer_urls.into();
-    }
-    if !scopes.is_empty() {
-        document["scopes_supported"] = scopes.into();
-    }
-    Ok(document)
 }
 
 /// Returns the response to a request that could not be authenticated.

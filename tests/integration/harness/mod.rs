@@ -92,7 +92,7 @@ pub struct Remit {
     pub engine: Engine,
     pub queue: Arc<HeldQueue>,
     pub folder: TempDir,
-    clock: Clock,
+    pub clock: Clock,
     seconds_ahead: Arc<AtomicI64>,
     http: reqwest::Client,
 }
@@ -110,6 +110,15 @@ impl Remit {
         remit.define(SHOP).await;
         let token = remit.token("bot", "invoke").await;
         (remit, token)
+    }
+
+    /// Serves the same engine anew, with a mock gateway's keys in the place of Google's.
+    pub async fn trust_gateway(&mut self, description: Value) {
+        let stand_in = serde_json::from_value(description).unwrap();
+        self.engine = self.engine.clone().with_gateway_stand_in(stand_in).unwrap();
+        let server = Server::bind(0).await.unwrap();
+        self.url = server.url();
+        tokio::spawn(server.serve(self.engine.clone(), std::future::pending()));
     }
 
     /// Starts another instance on the same table, as a second Lambda sandbox would be.

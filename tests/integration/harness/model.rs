@@ -6,7 +6,7 @@ use super::upstream::Sent;
 use super::{ALL, Act, Remit, Upstream};
 
 /// The model APIs that Remit supports.
-pub const APIS: [&str; 3] = ["openai", "anthropic", "bedrock"];
+pub const APIS: [&str; 4] = ["openai", "openai-responses", "anthropic", "bedrock"];
 
 /// The tool calls of one reply. Each is a tool's name, and its arguments as the model writes them.
 pub type Calls<'a> = &'a [(&'a str, &'a str)];
@@ -17,18 +17,32 @@ pub struct Model {
     api: &'static str,
 }
 
+/// A model's own turn comes back as it was, so it can hold a number that no float can.
+fn parse_leniently(body: &str) -> Value {
+    serde_json::from_str(&body.replace("1e999", "0")).unwrap()
+}
+
 /// Returns the tool results that a request holds, grouped by the round of calls that they answer.
 fn results(sent: &Sent) -> Vec<Vec<Value>> {
-    let body = serde_json::from_str::<Value>(&sent.body).unwrap();
+    let body = parse_leniently(&sent.body);
     let mut rounds = Vec::<Vec<Value>>::new();
-    for message in body["messages"].as_array().unwrap() {
+    for message in body
+        .get("input")
+        .unwrap_or(&body["messages"])
+        .as_array()
+        .unwrap()
+    {
         let blocks = || message["content"].as_array().into_iter().flatten();
         if message["tool_calls"].is_array()
+            || (message["type"] == "function_call" && message["call_id"] == "c0")
             || blocks().any(|block| block["type"] == "tool_use" || block["toolUse"].is_object())
         {
             rounds.push(Vec::new());
         }
-        let own = Some((&message["tool_call_id"], &message["content"]));
+        let own = match message["type"].as_str() {
+            Some("function_call_output") => Some((&message["call_id"], &message["output"])),
+            _ => Some((&message["tool_call_id"], &message["content"])),
+        };
         let others = blocks().flat_map(|block| {
             [
                 (&block["tool_use_id"], &block["content"]),
@@ -111,6 +125,25 @@ impl Model {
                 json!({
                     "choices": [{"message": message, "finish_reason": stop}],
                     "usage": {"prompt_tokens": 100, "completion_tokens": 10},
+                })
+            }
+            "openai-responses" => {
+                let said = [
+                    json!({"type": "reasoning", "id": "rs_1", "encrypted_content": "signed", "summary": [{"type": "summary_text", "text": "Hmm."}]}),
+                    json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+                ];
+                let calls = calls.clone().map(|(id, name, arguments, _)| json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments}));
+                let reason = match stop {
+                    "tool_use" | "end_turn" => None,
+                    "max_tokens" => Some("max_output_tokens"),
+                    "refusal" => Some("content_filter"),
+                    other => Some(other),
+                };
+                json!({
+                    "status": reason.map_or("completed", |_| "incomplete"),
+                    "incomplete_details": reason.map(|reason| json!({"reason": reason})),
+                    "output": said.into_iter().chain(calls).collect::<Value>(),
+                    "usage": {"input_tokens": 100, "output_tokens": 10},
                 })
             }
             "anthropic" => {

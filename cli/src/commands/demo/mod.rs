@@ -11,7 +11,7 @@ use clap::Args;
 use remit_base::{Error, Result};
 
 use crate::api::Api;
-use crate::local::{Folder, Server};
+use crate::local::{EngineSettings, Folder, Server};
 use crate::print::outln;
 
 /// The arguments of `remit demo`.
@@ -32,7 +32,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     }
     let scratch = tempfile::tempdir().map_err(Error::internal)?;
     let server = Server::bind(0).await?;
-    let folder = Folder::open(&scratch.path().join("data"), &server.url()).await?;
+    let folder = Folder::open(
+        &scratch.path().join("data"),
+        EngineSettings::at(&server.url()),
+    )
+    .await?;
     let api = Api::new(&server.url(), &folder.admin_token)?;
     tokio::spawn(server.serve(folder.engine.clone(), std::future::pending()));
 

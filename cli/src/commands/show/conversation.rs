@@ -1,5 +1,6 @@
 //! Printing what a model was told and what it answered.
 
+use remit_attestation::Verification;
 use remit_base::text;
 use serde::Deserialize;
 use serde_json::Value;
@@ -18,6 +19,7 @@ struct Exchange {
     reasoning: String,
     text: String,
     calls: Vec<ToolCall>,
+    verification: Option<Verification>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +54,9 @@ pub fn print_exchange(indent: &str, result: &Value) {
             .map(|tool| tool.name.as_str())
             .collect();
         outln!("{indent}offered: {}", names.join(", "));
+    }
+    if let Some(verification) = &exchange.verification {
+        print_quoted(indent, "verified", &verification.describe());
     }
     print_quoted(indent, "reasoning", &exchange.reasoning);
     print_quoted(indent, "model", &exchange.text);

@@ -72,9 +72,21 @@ fn reply_blocks(reply: Reply) -> Vec<TextBlock> {
         .iter()
         .map(|call| format!("{} {}\n", call.name, call.arguments))
         .collect();
-    vec![
+    let mut blocks = vec![
         TextBlock::expanded("Its reasoning", reply.reasoning),
         TextBlock::expanded("Its words", reply.text),
         TextBlock::expanded("Its calls", calls),
-    ]
+    ];
+    if let Some(verification) = reply.verification {
+        blocks.extend([
+            TextBlock::expanded("What was verified", verification.describe()),
+            TextBlock::collapsed("The attestation", verification.attestation),
+            TextBlock::collapsed("The receipt", verification.receipt),
+            TextBlock::collapsed(
+                "The attestation of the receipt’s key",
+                verification.receipt_attestation,
+            ),
+        ]);
+    }
+    blocks
 }

@@ -41,6 +41,7 @@ impl Action {
     /// Describes an MCP server that Remit itself answers.
     pub fn built_in_server(name: &str, description: &str) -> Self {
         Self::McpServer(McpServer {
+            issuer: None,
             name: name.to_owned(),
             description: Some(description.to_owned()),
             require_intent: false,

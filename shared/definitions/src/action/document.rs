@@ -38,6 +38,7 @@ pub struct ActionDocument {
     pub repeat_window: Option<String>,
     #[serde(default = "intent_is_required")]
     pub require_intent: bool,
+    pub issuer: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub policies: Vec<Policy>,
     #[serde(
@@ -111,6 +112,7 @@ impl ActionDocument {
             destructive: false,
             repeat_window: None,
             require_intent: intent_is_required(),
+            issuer: None,
             policies: Vec::new(),
             triggers: Vec::new(),
             schedules: Vec::new(),
@@ -154,7 +156,7 @@ impl ActionDocument {
     /// Refuses a key that the document's kind does not have.
     fn check_keys(&self) -> Result<()> {
         use Kind::{Agent, McpServer, Skill, Tool};
-        let keys: [(&str, bool, &[Kind]); 24] = [
+        let keys: [(&str, bool, &[Kind]); 25] = [
             ("script", self.script.is_some(), &[Tool]),
             ("operation", self.operation.is_some(), &[Tool]),
             ("inputSchema", self.input_schema.is_some(), &[Tool, Agent]),
@@ -175,6 +177,7 @@ impl ActionDocument {
                 &[Tool, Agent, McpServer],
             ),
             ("requireIntent", !self.require_intent, &[McpServer]),
+            ("issuer", self.issuer.is_some(), &[McpServer]),
             (
                 "mode",
                 self.tools.iter().any(|tool| tool.mode == Mode::Start),
@@ -269,6 +272,7 @@ impl ActionDocument {
                 name: self.name,
                 description: self.description,
                 require_intent: self.require_intent,
+                issuer: self.issuer,
                 skills: self.skills,
                 programs: self.programs,
                 rights,
@@ -340,6 +344,7 @@ impl From<Action> for ActionDocument {
             Action::McpServer(server) => {
                 let document = Self {
                     require_intent: server.require_intent,
+                    issuer: server.issuer,
                     skills: server.skills,
                     programs: server.programs,
                     ..Self::empty(kind, server.name, server.description)

@@ -98,6 +98,8 @@ pub struct McpServer {
     pub description: Option<String>,
     /// Whether each call must come with an `intent`.
     pub require_intent: bool,
+    /// The URL of the issuer that its clients are sent to, to log in.
+    pub issuer: Option<String>,
     pub skills: Vec<String>,
     /// Whether it offers `run_program`.
     pub programs: bool,

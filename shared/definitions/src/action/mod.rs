@@ -23,7 +23,7 @@ pub use kinds::{Agent, Interface, Kind, McpServer, Recall, Rights, Skill, Tool, 
 pub use listed::{Listed, Mode};
 pub use names::{
     CONTEXT_SERVER, MEMORY_TOOLS, PROGRAM_TOOL, SKILL_TOOL, STATUS_TOOL, check_name, id,
-    id_in_principal, principal,
+    id_in_principal, is_secret_reference, principal,
 };
 pub use schema::InputSchema;
 pub use versioned::invocation;

@@ -48,3 +48,10 @@ pub fn check_name(name: &str) -> Result<()> {
         limits::NAME_BYTES
     )))
 }
+
+/// Returns whether a text is one reference to a secret, such as `${secret:name}`, and nothing else.
+pub fn is_secret_reference(text: &str) -> bool {
+    text.strip_prefix("${secret:")
+        .and_then(|rest| rest.strip_suffix('}'))
+        .is_some_and(|name| check_name(name).is_ok())
+}

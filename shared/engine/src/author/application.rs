@@ -80,6 +80,8 @@ impl Application {
                 batch.clients.insert(client.name(), client);
             } else if let Definition::Connection(connection) = definition {
                 batch.connections.insert(connection.name(), connection);
+            } else if let Definition::Issuer(issuer) = definition {
+                batch.issuers.insert(issuer.name());
             }
         }
         for outline in &self.other_parts {

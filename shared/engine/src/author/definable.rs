@@ -26,6 +26,8 @@ pub struct Batch<'a> {
     pub(super) actions: HashMap<&'a str, &'a Action>,
     pub(super) clients: HashMap<&'a str, &'a Client>,
     pub(super) connections: HashMap<&'a str, &'a Connection>,
+    /// The URLs of the issuers.
+    pub(super) issuers: HashSet<&'a str>,
     /// The heads of the definitions of an apply that takes several requests.
     pub(super) other_parts: HashSet<Key>,
     /// The digests of the budgets that the actions and clients among those have.
@@ -140,6 +142,28 @@ impl Definable for Client {
 impl Definable for Issuer {
     const CAN_BE_RECREATED: bool = true;
 
+    /// Revocations, budgets and the rule against approving one's own request all go by the subject.
+    async fn check_in_context(
+        &self,
+        current: Option<&Self>,
+        author: &Author,
+        _: &Batch<'_>,
+    ) -> Result<()> {
+        let is_changed = current.is_some_and(|current| current.subject_claim != self.subject_claim);
+        let authenticator = &author.storage().authenticator;
+        if is_changed && authenticator.issuer_for_login(&self.url).await?.is_some() {
+            let error = Error::invalid_definition(
+                "another `subjectClaim` would make everyone a new subject, whom no revocation or budget knows",
+            );
+            return Err(error.hint("If that is meant, delete the issuer first, and revoke those people again afterwards."));
+        }
+        Ok(())
+    }
+
+    fn outline(&self) -> Option<Outline> {
+        Some(Outline::Issuer(self.url.clone()))
+    }
+
     fn check(&self) -> Result<()> {
         self.check()
     }
@@ -251,6 +275,7 @@ impl Definable for Action {
         }
         author.viewer.check_model(self, current)?;
         check_listed(self, author, batch).await?;
+        check_issuer(self, current, author, batch).await?;
         if let Some(script) = self.script()
             && current.and_then(Action::script) != Some(script)
         {
@@ -258,6 +283,37 @@ impl Definable for Action {
         }
         Ok(())
     }
+}
+
+/// Refuses a server's new `issuer` unless that is configured. Its clients could not log in.
+async fn check_issuer(
+    action: &Action,
+    current: Option<&Action>,
+    author: &Author,
+    batch: &Batch<'_>,
+) -> Result<()> {
+    let issuer_of = |action: &Action| action.as_server()?.issuer.clone();
+    let Some(url) =
+        issuer_of(action).filter(|url| current.and_then(issuer_of).as_ref() != Some(url))
+    else {
+        return Ok(());
+    };
+    if batch.issuers.contains(url.as_str()) || batch.other_parts.contains(&Issuer::head(&url)) {
+        return Ok(());
+    }
+    let stored = author.storage().authenticator.advertised_issuers().await?;
+    if stored.iter().any(|issuer| issuer.url == url) {
+        return Ok(());
+    }
+    let known = stored
+        .iter()
+        .map(Issuer::name)
+        .chain(batch.issuers.iter().copied());
+    let message = format!("`issuer` is {}, and no Issuer has that `url`", quote(&url));
+    Err(Error {
+        hint: closest_match(&url, known).map(|similar| format!("Did you mean {}?", quote(similar))),
+        ..Error::invalid_definition(message)
+    })
 }
 
 /// Refuses a script that does not load in a sandbox. An outage is not blamed on the script.

@@ -7,6 +7,7 @@ use remit_authority::resource::{self, Pattern};
 use remit_connections::Connection;
 use remit_definitions::Client;
 use remit_definitions::action::Action;
+use remit_identity::Issuer;
 use remit_repository::Versioned;
 use remit_store::Key;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,8 @@ pub enum Outline {
     },
     /// A client, by its principal.
     Client(String),
+    /// An issuer, by its URL.
+    Issuer(String),
     /// A budget of an action or a client, by its digest. It tells a connection in another request
     /// that the budget is not given up.
     Budget(String),
@@ -120,6 +123,7 @@ impl Outline {
             Self::Action(action) => Some(Action::head(&action.name)),
             Self::Connection { name, .. } => Some(Connection::head(name)),
             Self::Client(principal) => Some(Client::head(principal)),
+            Self::Issuer(url) => Some(Issuer::head(url)),
             Self::Budget(_) => None,
         }
     }
@@ -136,7 +140,7 @@ impl Outline {
                 .keys()
                 .map(|operation| resource::external(name, operation))
                 .collect(),
-            Self::Client(_) | Self::Budget(_) => Vec::new(),
+            Self::Client(_) | Self::Issuer(_) | Self::Budget(_) => Vec::new(),
         }
     }
 }

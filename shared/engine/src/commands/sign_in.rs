@@ -11,7 +11,10 @@ use crate::{Caller, Engine};
 impl Engine {
     /// Returns the service that logs people in at an issuer.
     pub fn logins(&self) -> Logins {
-        Logins::new(self.reader.storage.authenticator.clone())
+        Logins::new(
+            self.reader.storage.authenticator.clone(),
+            self.connections.secrets.clone(),
+        )
     }
 
     /// Issues a pass for a credential, and returns the pass's secret. The credential must be a full

@@ -58,6 +58,7 @@ impl Invocation {
             let request = RequestDigest::of(&json!([Step::MODEL, round]));
             let mut effect = AskModel {
                 engine: &self.engine,
+                agent: action.name(),
                 model: &agent.model,
                 prompt: &prompt,
                 round,

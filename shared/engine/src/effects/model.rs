@@ -6,8 +6,10 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use remit_agents::{ModelFailure, Prompt, Reply};
 use remit_authority::{Access, Basis, Operation};
-use remit_base::{Result, limits};
-use remit_definitions::action::model::Model;
+use remit_base::text::quote;
+use remit_base::{Code, Error, Result, limits};
+use remit_definitions::action::Action;
+use remit_definitions::action::model::{Location, Model};
 use remit_journal::{Exchange, Step};
 use remit_runner::{
     Effect, Plan, Prepared, ReadFailure, ReadPlan, Reading, StepContext, StepRequest,
@@ -25,6 +27,9 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(15 * 60);
 /// Asks for a model's next reply.
 pub struct AskModel<'a> {
     pub engine: &'a Engine,
+    /// The agent's name.
+    pub agent: &'a str,
+    /// The model of the version that the turn runs at.
     pub model: &'a Model,
     pub prompt: &'a Arc<Prompt>,
     /// The number of this exchange in its turn, counted from 1.
@@ -35,7 +40,7 @@ pub struct AskModel<'a> {
 
 impl Effect for AskModel<'_> {
     async fn prepare(&mut self, step: &StepContext<'_>) -> Result<Prepared> {
-        let model = self.model.clone();
+        let model = self.model;
         let document = json!({
             "location": model.location,
             "api": model.api,
@@ -45,6 +50,45 @@ impl Effect for AskModel<'_> {
         });
         let access = Access::new(Operation::Invoke, Step::MODEL, document);
 
+        let plan = self
+            .with_latest_pins()
+            .await?
+            .and_then(|model| self.plan(model, step));
+        Ok(StepRequest {
+            basis: Basis::Ungoverned,
+            ..StepRequest::new(access, plan)
+        }
+        .into())
+    }
+}
+
+impl AskModel<'_> {
+    /// Pins are like policies, in that the latest hold for work that began before them. A withdrawn
+    /// build is sent nothing more, and a turn that has waited can go on with a newer one.
+    async fn with_latest_pins(&self) -> Result<Result<Model>> {
+        let registry = &self.engine.storage().registry;
+        let latest = registry.definition_to_use::<Action>(self.agent).await?;
+        let agent = latest.as_ref().and_then(|it| it.definition.as_agent());
+        let mut model = self.model.clone();
+        let Some(latest) = agent
+            .map(|it| &it.model)
+            .filter(|it| it.location == Location::Verified)
+        else {
+            return Ok(Ok(model));
+        };
+        if model.location != Location::Verified {
+            let message = format!(
+                "the check `location` failed: {} is VERIFIED now, and this turn runs at a version that is not",
+                quote(self.agent)
+            );
+            let hint = "Nothing was sent. Run it again at the latest version.";
+            return Ok(Err(Error::new(Code::VerificationFailed, message).hint(hint)));
+        }
+        model.pins.clone_from(&latest.pins);
+        Ok(Ok(model))
+    }
+
+    fn plan(&self, model: Model, step: &StepContext<'_>) -> Result<Plan> {
         let timeout = model.timeout()?;
         let max_output = model
             .max_output_tokens
@@ -64,12 +108,7 @@ impl Effect for AskModel<'_> {
         } else {
             timeout.min(LEAST_TIME_TO_ASK)
         };
-        let request = StepRequest::new(access, Ok(Plan::Read(read)));
-        Ok(StepRequest {
-            basis: Basis::Ungoverned,
-            ..request
-        }
-        .into())
+        Ok(Plan::Read(read))
     }
 }
 

@@ -122,7 +122,8 @@ impl BuildPrompt<'_> {
 pub fn input_as_message(input: &Value) -> String {
     let has_one_field = input.as_object().is_some_and(|fields| fields.len() == 1);
     match input["message"].as_str() {
-        Some(message) if has_one_field => message.to_owned(),
+        // Some APIs refuse a blank message.
+        Some(message) if has_one_field && !message.trim().is_empty() => message.to_owned(),
         _ => format!("Your input, as JSON: {input}"),
     }
 }

@@ -26,7 +26,7 @@ use crate::commands::apply;
 use crate::commands::setup::StopSignals;
 use crate::definitions;
 use crate::files::error_at;
-use crate::local::{Folder, Server, URL_FILE};
+use crate::local::{EngineSettings, Folder, Server, URL_FILE};
 use crate::print::outln;
 
 const DEFINITIONS: &str = include_str!("../../../../assets/week.yaml");
@@ -69,7 +69,14 @@ async fn serve(scratch: &Path, port: u16) -> Result<()> {
     let url = server.url();
     let lag = Lag::new(LENGTH);
     let data = scratch.join("data");
-    let folder = Folder::open_with_clock(&data, &url, lag.clock()).await?;
+    let folder = Folder::open(
+        &data,
+        EngineSettings {
+            clock: lag.clock(),
+            ..EngineSettings::at(&url)
+        },
+    )
+    .await?;
     folder.write(URL_FILE, &url)?;
     let serving = tokio::spawn(server.serve(folder.engine.clone(), std::future::pending()));
 

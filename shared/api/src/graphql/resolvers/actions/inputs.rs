@@ -41,6 +41,8 @@ pub struct ActionFields {
     schedules: Option<Vec<ScheduleInput>>,
     destructive: Option<bool>,
     require_intent: Option<bool>,
+    /// The URL of the issuer that a server sends its clients to.
+    issuer: Option<String>,
     policies: Option<Vec<PolicyInput>>,
     /// The budgets, each as it is written in a definition file.
     budgets: Option<Vec<Json>>,

@@ -58,6 +58,8 @@ pub struct Action {
     schedules: Json,
     destructive: bool,
     require_intent: bool,
+    /// The URL of the issuer that a server sends its clients to.
+    issuer: Option<String>,
     /// The policies as they were written. The action's client also shows those that `tools` adds.
     policies: Vec<Policy>,
     #[graphql(skip)]
@@ -76,6 +78,7 @@ impl From<Arc<Version<StoredAction>>> for Action {
             schedules: json!(action.schedules()).into(),
             destructive: action.is_destructive(),
             require_intent: server.is_none_or(|server| server.require_intent),
+            issuer: server.and_then(|server| server.issuer.clone()),
             policies: action.policies().iter().map(Policy::from).collect(),
             stored,
         }

@@ -87,10 +87,13 @@ impl IssuerMutations {
 struct CreateIssuerInput {
     url: String,
     audience: Option<String>,
+    subject_claim: Option<String>,
     full_clients: Option<Vec<String>>,
     agent_clients: Option<Vec<String>>,
     scopes: Option<Vec<String>>,
     console_client: Option<String>,
+    console_secret: Option<String>,
+    console_scopes: Option<Vec<String>>,
 }
 
 /// Changes to an issuer. A key that is left out keeps its value.
@@ -107,6 +110,8 @@ struct Issuer {
     /// The URL, exactly as it appears in the `iss` claim.
     url: String,
     audience: Option<String>,
+    /// The claim that identifies a person, if not `sub`.
+    subject_claim: Option<String>,
     /// The OAuth clients whose JWTs are full credentials.
     full_clients: Vec<String>,
     /// The OAuth clients whose JWTs are accepted as agent credentials even if they have no `aud`.
@@ -114,6 +119,10 @@ struct Issuer {
     scopes: Vec<String>,
     /// The OAuth client that the console uses to sign people in.
     console_client: Option<String>,
+    /// A reference to that client's secret, if it is a confidential one.
+    console_secret: Option<String>,
+    /// The scopes that the console requests, if not those of `scopes`.
+    console_scopes: Option<Vec<String>>,
     #[graphql(flatten)]
     revision: Revision,
 }
@@ -124,10 +133,13 @@ impl From<Arc<Version<StoredIssuer>>> for Issuer {
         Self {
             url: issuer.url,
             audience: issuer.audience,
+            subject_claim: issuer.subject_claim,
             full_clients: issuer.full_clients,
             agent_clients: issuer.agent_clients,
             scopes: issuer.scopes,
             console_client: issuer.console_client,
+            console_secret: issuer.console_secret,
+            console_scopes: issuer.console_scopes,
             revision: Revision::from(stored.as_ref()),
         }
     }

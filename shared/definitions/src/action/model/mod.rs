@@ -1,9 +1,12 @@
 //! An agent's `model`: where it runs, and which API it speaks. There is no default address, so a
 //! prompt goes only where its definition says.
 
+mod pin;
+
 use std::num::NonZeroU64;
 use std::time::Duration;
 
+pub use pin::Pin;
 use remit_base::json::or_default;
 use remit_base::{Error, Result, keyword_enum, limits};
 use remit_repository::check_label;
@@ -11,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use super::check_name;
+use super::{check_name, is_secret_reference};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// The keys of a request that `options` may not set.
@@ -25,6 +28,14 @@ const RESERVED_KEYS: [&str; 8] = [
     "n",
     "mcp_servers",
 ];
+/// The same, for the Responses API alone. Some would have OpenAI add to the conversation, or keep it.
+const RESERVED_RESPONSES_KEYS: [&str; 5] = [
+    "input",
+    "instructions",
+    "previous_response_id",
+    "conversation",
+    "background",
+];
 
 keyword_enum! {
     /// Where a model runs.
@@ -33,6 +44,9 @@ keyword_enum! {
         Local = "LOCAL",
         /// At a provider, which prompts are sent to.
         Provider = "PROVIDER",
+        /// Behind a gateway that proves, for each exchange, that it is a pinned workload on
+        /// confidential hardware.
+        Verified = "VERIFIED",
     }
 }
 
@@ -41,6 +55,8 @@ keyword_enum! {
     pub enum Api {
         /// OpenAI's Chat Completions, which most local servers speak too.
         OpenAi = "openai",
+        /// OpenAI's Responses API.
+        OpenAiResponses = "openai-responses",
         /// Anthropic's Messages API.
         Anthropic = "anthropic",
         /// Amazon Bedrock's Converse API.
@@ -64,10 +80,17 @@ pub struct Model {
     /// The AWS region, for Bedrock with no API key. Requests are then signed with Remit's own AWS
     /// credentials.
     pub region: Option<String>,
+    /// The builds that the gateway of a `VERIFIED` model may be running.
+    #[serde(
+        default,
+        deserialize_with = "or_default",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub pins: Vec<Pin>,
     timeout: Option<String>,
     /// The most tokens that the model may write in one reply.
     pub max_output_tokens: Option<NonZeroU64>,
-    /// Further keys of the request, such as `temperature`.
+    /// Further keys of the request, such as `reasoning_effort`.
     #[serde(
         default,
         deserialize_with = "or_default",
@@ -84,8 +107,14 @@ impl Model {
 
     /// Returns whether prompts and credentials would go to the same place for both models.
     pub fn has_same_endpoint(&self, other: &Self) -> bool {
-        (self.api, &self.url, &self.api_key, &self.region)
-            == (other.api, &other.url, &other.api_key, &other.region)
+        (self.api, &self.url, &self.api_key, &self.region, &self.pins)
+            == (
+                other.api,
+                &other.url,
+                &other.api_key,
+                &other.region,
+                &other.pins,
+            )
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -120,22 +149,62 @@ impl Model {
                 "with a `region`, `url` must be https://bedrock-runtime.<region>.amazonaws.com",
             ));
         }
-        if RESERVED_KEYS
-            .iter()
-            .any(|key| self.options.contains_key(*key))
+        let is_set = |key: &&str| self.options.contains_key(*key);
+        if RESERVED_KEYS.iter().any(is_set)
+            || (self.api == Api::OpenAiResponses && RESERVED_RESPONSES_KEYS.iter().any(is_set))
         {
             return Err(Error::invalid_definition(
                 "`options` cannot set the model, the messages, the tools, `n` or `stream`",
             ));
         }
+        self.check_verification()
+    }
+
+    /// Returns the keys by which a request asks a gateway for confidential providers alone.
+    pub fn privacy_terms() -> Map<String, Value> {
+        let terms = [("min_privacy", "confidential"), ("data_collection", "deny")];
+        terms
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value.into()))
+            .collect()
+    }
+
+    fn check_verification(&self) -> Result<()> {
+        if self.location != Location::Verified {
+            if self.pins.is_empty() {
+                return Ok(());
+            }
+            let error = Error::invalid_definition(format!(
+                "nothing checks the `pins` of a {} model",
+                self.location
+            ));
+            return Err(error.hint("Set `location: VERIFIED`, or take them out."));
+        }
+        if self.api != Api::OpenAi || !self.url.starts_with("https://") {
+            return Err(Error::invalid_definition(
+                "a VERIFIED model needs `api: openai` and an https `url`",
+            ));
+        }
+        if self.pins.is_empty() {
+            let error = Error::invalid_definition("a VERIFIED model needs `pins`");
+            return Err(error.hint("`remit pins` reads them from the gateway's release file."));
+        }
+        limits::check_count("pins", self.pins.len(), limits::PINS)?;
+        self.pins.iter().try_for_each(Pin::check)?;
+        if let Some(routing) = self.options.get("provider") {
+            let keeps_terms = |routing: &Map<String, Value>| {
+                Self::privacy_terms()
+                    .iter()
+                    .all(|(key, term)| routing.get(key).is_none_or(|it| it == term))
+            };
+            if !routing.as_object().is_some_and(keeps_terms) {
+                return Err(Error::invalid_definition(
+                    "`options` cannot change a VERIFIED model's `provider.min_privacy` or `provider.data_collection`",
+                ));
+            }
+        }
         Ok(())
     }
-}
-
-fn is_secret_reference(text: &str) -> bool {
-    text.strip_prefix("${secret:")
-        .and_then(|rest| rest.strip_suffix('}'))
-        .is_some_and(|name| check_name(name).is_ok())
 }
 
 fn is_bedrock_url(url: &str, region: &str) -> bool {
