@@ -107,6 +107,11 @@ impl Server {
             .unwrap();
     }
 
+    /// Adds arguments to the command, from its next start on.
+    pub fn add_arguments<const COUNT: usize>(&mut self, arguments: [&str; COUNT]) {
+        self.command.args(arguments);
+    }
+
     /// Starts the process, and returns as soon as it answers a request.
     pub async fn start(&mut self) {
         let log_path = self.folder.path().join("log");

@@ -528,12 +528,13 @@ async fn every_route_refuses_a_stranger_or_is_public_on_purpose() {
         "/llms.txt",
         "/.well-known/oauth-protected-resource/mcp",
         "/.well-known/oauth-protected-resource/mcp/{server}",
+        "/.well-known/oauth-authorization-server/issuers/{id}",
     ];
     let offered: BTreeSet<&str> = remit::local::routes(&remit.engine)
         .into_iter()
         .map(|(path, _)| path)
         .collect();
-    // The console's have their cases in `console_access`.
+    // The console's have their cases in `console::access`.
     let console = remit_console::routes(&remit.engine)
         .into_iter()
         .map(|(path, _)| path);

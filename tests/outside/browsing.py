@@ -273,7 +273,7 @@ def work(console: Console) -> str:
 
 
 @contextmanager
-def issuer_for(console: Console) -> Iterator[str]:
+def issuer_for(console: Console, manner: str = "forthcoming") -> Iterator[str]:
     """An OpenID Connect provider whose people may decide approvals. Gives its URL."""
     port = free_port()
     issuer = f"http://127.0.0.1:{port}"
@@ -282,7 +282,13 @@ def issuer_for(console: Console) -> Iterator[str]:
 ---
 {{kind: Client, principal: "{issuer}", policies: [{{effect: ALLOW, actions: ["*"], resources: [actions.Approval]}}]}}
 """)
-    command = ["node", str(Path(__file__).with_name("issuer.mjs")), str(port), f"{console.url}/console/callback"]
+    command = [
+        "node",
+        str(Path(__file__).with_name("issuer.mjs")),
+        str(port),
+        f"{console.url}/console/callback",
+        manner,
+    ]
     with serving(command, port, {"PATH": os.environ["PATH"]}, console.dir / "issuer.log"):
         yield issuer
 

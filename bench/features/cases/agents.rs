@@ -1,5 +1,8 @@
 //! Cases of agents, their sessions and memory.
 
+use remit_base::Clock;
+use remit_mock_gateway::{Gateway, IMAGE_DIGEST};
+
 use super::record::time_reading;
 use crate::features::fixture::{Fixture, allow_all};
 use crate::features::request::Interface::{GraphQl, Http, Mcp};
@@ -19,6 +22,36 @@ pub async fn turn(trial: &mut Trial) {
     trial
         .time_once("`replay`", cli(format!("replay {id}")))
         .await;
+}
+
+/// The same turn, with every exchange attested by a mock gateway.
+pub async fn verified_turn(trial: &mut Trial) {
+    let model = Model::start("openai").await;
+    let calls: &[(&str, &str)] = &[("look", r#"{"id": "1"}"#)];
+    model.script(&vec![calls; trial.size]);
+    let gateway = Gateway::start(&model.server.url, Clock::system()).await;
+    let description = gateway.description();
+    let server = &mut trial.fixture.server;
+    std::fs::write(
+        server.folder.path().join("gateway.json"),
+        description.to_string(),
+    )
+    .unwrap();
+    server.add_arguments(["--gateway-stand-in", "gateway.json"]);
+    let agent = json!({
+        "kind": "Agent",
+        "name": "clerk",
+        "instructions": "Be careful.",
+        "tools": ["look"],
+        "maxRounds": 200,
+        "policies": [allow_all()],
+        "model": {"location": "VERIFIED", "api": "openai", "url": description["url"], "name": "mock", "pins": [{"imageDigest": IMAGE_DIGEST}]},
+    });
+    trial.fixture.define(&[agent]).await;
+    let turn = call(Http, "clerk", &json!({"message": "Look."})).showing("Done.");
+    trial.time_once("the turn", turn).await;
+    let id = trial.fixture.latest("clerk").await;
+    time_reading(trial, &id).await;
 }
 
 /// A session has many turns.
@@ -41,7 +74,10 @@ pub async fn session(trial: &mut Trial) {
     let show = cli(format!("session show {id}"));
     trial.time("`session show`", show.showing("Done.")).await;
     trial
-        .time("the list", console("executions").showing("clerk"))
+        .time(
+            "the list",
+            console("executions?show=everything").showing("clerk"),
+        )
         .await;
     let send = cli(format!("session send {id} Goodbye."));
     trial

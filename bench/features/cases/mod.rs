@@ -71,7 +71,7 @@ pub const CASES: &[Case] = &[
         "payments in 3 minutes",
         payments::in_a_burst
     ),
-    case!("sorted-payments", 500, "payments", payments::sorted),
+    case!("sorted-payments", 490, "payments", payments::sorted),
     case!("one-of", 2, "levels", inputs::one_of).under_mib(100.0),
     case!("empty-rows", 33_000, "rows", inputs::empty_rows).under_mib(200.0),
     case!("objects", 3_000, "objects", inputs::objects),
@@ -103,6 +103,7 @@ pub const CASES: &[Case] = &[
     ),
     case!("customer-budgets", 30, "customers", budgets::by_customer),
     case!("turn", 15, "rounds", agents::turn),
+    case!("verified-turn", 15, "rounds", agents::verified_turn),
     case!("session", 20, "turns", agents::session),
     case!("outside-agent", 30, "calls", agents::outside_agent),
     case!("memory", 300, "memories", agents::memory),

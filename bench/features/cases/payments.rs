@@ -28,9 +28,9 @@ pub async fn in_a_burst(trial: &mut Trial) {
 /// Sorts and downloads payments, which takes all of them at once.
 pub async fn sorted(trial: &mut Trial) {
     fill(trial, TimeDelta::days(7)).await;
-    let largest = console("payments?sort=largest").showing("seller-");
+    let largest = console("payments?sort=largest").showing("pay · bank");
     trial.time("the largest", largest).await;
-    let download = console("payments/download").showing("seller-499");
+    let download = console("payments/download").showing("seller-489");
     trial.time("a download", download).await;
 }
 
