@@ -126,7 +126,7 @@ async fn a_verified_turn_acts_and_has_its_proofs_on_record() {
         .unwrap();
     let verification = &reply["content"]["verification"];
     let receipt = verification["receipt"].as_str().unwrap();
-    remit_attestation::Receipt::parse(receipt).unwrap();
+    assert_eq!(receipt.split('.').count(), 3);
     assert_eq!(
         verification["attestation"]
             .as_str()
@@ -230,4 +230,19 @@ async fn the_body_of_a_gateways_error_has_no_receipt_and_is_not_recorded() {
     turn.assert_error("model_failed", "answered 400");
     let record = scene.remit.command("export").await.text();
     assert!(record.contains("answered 400") && !record.contains("unsigned words"));
+}
+
+#[tokio::test]
+async fn an_agent_that_has_left_the_gateway_sends_it_nothing_more() {
+    let scene = Scene::start().await;
+    let remit = &scene.remit;
+    let queued = remit.queued("clerk", json!({"message": PROMPT})).await;
+    let plain =
+        json!({"location": "LOCAL", "url": scene.model.server.url, "apiKey": null, "pins": null});
+
+    remit.define(&scene.agent_with(plain)).await;
+    remit.work().await;
+
+    assert_eq!(remit.state(&queued).await, "FAILED verification_failed");
+    assert!(!scene.has_leaked());
 }

@@ -72,7 +72,11 @@ impl Release {
 
 /// Prints the pins. It fetches nothing and applies nothing, since a person has to review them.
 pub fn run(arguments: &Arguments, format: Format) -> Result<()> {
-    let pins = read_pins(arguments).map_err(|error| error.within(arguments.file.display()))?;
+    let text = read_text(&arguments.file, limits::PAYLOAD_BYTES).map_err(|error| {
+        error.hint("Download the release file first. Remit never fetches pins.")
+    })?;
+    let pins =
+        read_pins(&text, arguments).map_err(|error| error.within(arguments.file.display()))?;
     format.print(&pins, || {
         outln!("pins:");
         for pin in &pins {
@@ -85,8 +89,7 @@ pub fn run(arguments: &Arguments, format: Format) -> Result<()> {
     })
 }
 
-fn read_pins(arguments: &Arguments) -> Result<Vec<Pin>> {
-    let text = read_text(&arguments.file, limits::PAYLOAD_BYTES)?;
+fn read_pins(text: &str, arguments: &Arguments) -> Result<Vec<Pin>> {
     let release =
         Release::deserialize(json::parse(text.as_bytes())?).map_err(Error::invalid_input)?;
     let pins = if arguments.newest {

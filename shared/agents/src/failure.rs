@@ -101,6 +101,7 @@ pub(crate) fn refused(
 pub(crate) fn unverified(model: &Model, failure: Failure) -> ModelFailure {
     let check = match failure {
         Failure::Check(check) => check,
+        Failure::Refused(status, headers) => return refused(model, status, &headers, ""),
         Failure::Unreachable => return unanswered(model, NoAnswer::Unreachable),
         Failure::BrokeOff => return unanswered(model, NoAnswer::BrokeOff),
         Failure::NoSigningKeys => {
@@ -117,11 +118,23 @@ pub(crate) fn unverified(model: &Model, failure: Failure) -> ModelFailure {
         check.name,
         check.problem
     );
-    let hint = if check.was_prompt_sent {
-        "The prompt had been sent. The reply was discarded, and no other model is tried."
+    let consequence = if check.was_prompt_sent {
+        "The prompt had been sent, and the reply was discarded."
     } else {
-        "Neither this prompt nor the key was sent, and no other model is tried."
+        "Neither this prompt nor the key was sent."
     };
+    let remedy = match check.name.as_str() {
+        "attestation.image" | "receipt-attestation.image" => {
+            " If it is a new build, review it and add its pin from `remit pins`."
+        }
+        "connection.certificate" if remit_outbound::is_loopback(&model.url) => {
+            " For a mock, start `remit dev` with that mock's `--gateway-stand-in`."
+        }
+        _ => "",
+    };
+    let hint = format!(
+        "{consequence}{remedy} `remit rerun` finishes the turn without repeating its writes."
+    );
     Error::new(Code::VerificationFailed, message)
         .hint(hint)
         .into()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use remit_attestation::{Answer, Gateways, StandIn, Verification};
+use remit_attestation::{Gateways, StandIn, Verification};
 use remit_base::{Clock, Code, Error, Result, limits};
 use remit_connections::{Connections, Redactor};
 use remit_definitions::action::model::{Api, Location, Model};
@@ -141,6 +141,10 @@ impl Models {
         model: &Model,
         outgoing: Outgoing,
     ) -> Result<Incoming, ModelFailure> {
+        let checking = remit_outbound::check_destination(&outgoing.url);
+        checking
+            .await
+            .map_err(|error| failure::unusable(model, error))?;
         let request = remit_attestation::Request {
             url: &outgoing.url.parse().map_err(Error::internal)?,
             model: &model.name,
@@ -152,15 +156,13 @@ impl Models {
         let answer = exchange
             .await
             .map_err(|_| failure::unanswered(model, NoAnswer::TimedOut))?;
-        match answer.map_err(|cause| failure::unverified(model, cause))? {
-            Answer::Refused(status, headers) => Err(failure::refused(model, status, &headers, "")),
-            Answer::Verified(body, verification) => Ok(Incoming {
-                status: StatusCode::OK,
-                headers: HeaderMap::new(),
-                body: body.into(),
-                verification: Some(verification),
-            }),
-        }
+        let answer = answer.map_err(|cause| failure::unverified(model, cause))?;
+        Ok(Incoming {
+            status: StatusCode::OK,
+            headers: HeaderMap::new(),
+            body: answer.body.into(),
+            verification: Some(answer.verification.into()),
+        })
     }
 
     /// Returns the headers that the model's API requires. The redactor learns the secrets in them.

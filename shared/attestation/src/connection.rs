@@ -99,7 +99,10 @@ fn handshake_failure(cause: &std::io::Error) -> Failure {
             "certificate",
             "its certificate is not trusted for this host",
         ),
-        Some(_) => Evidence::Connection.fails("tls", "it does not speak TLS 1.3"),
-        None => Failure::BrokeOff,
+        // A server that has trouble of its own may be well again at the next try.
+        Some(rustls::Error::AlertReceived(rustls::AlertDescription::InternalError)) | None => {
+            Failure::BrokeOff
+        }
+        Some(_) => Evidence::Connection.fails("tls", "no TLS 1.3 connection could be agreed on"),
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hyper::body::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderMap};
-use hyper::{Method, Response, StatusCode};
+use hyper::{Method, Response};
 use remit_base::Clock;
 use remit_definitions::action::model::Pin;
 use remit_identity::KeyRing;
@@ -14,6 +14,7 @@ use url::Url;
 use crate::attestation::{Expectations, Workload};
 use crate::connection::Connection;
 use crate::failure::{Evidence, Failure};
+use crate::jws;
 use crate::receipt::{Receipt, Traffic};
 use crate::trust::{StandIn, Trust};
 use crate::verification::Verification;
@@ -41,12 +42,10 @@ pub struct Request<'a> {
     pub body: Bytes,
 }
 
-/// What an attested gateway has answered.
-pub enum Answer {
-    /// A reply that has passed every check.
-    Verified(Bytes, Box<Verification>),
-    /// A status other than 2xx. Its body has no receipt, so it is left out.
-    Refused(StatusCode, HeaderMap),
+/// A reply that has passed every check.
+pub struct Answer {
+    pub body: Bytes,
+    pub verification: Verification,
 }
 
 /// A connection whose other end is attested. A prompt can be sent on no other.
@@ -95,7 +94,7 @@ impl Gateways {
         let response = attested.send_prompt(&request, &nonce).await?;
         let (head, body) = response.into_parts();
         if !head.status.is_success() {
-            return Ok(Answer::Refused(head.status, head.headers));
+            return Err(Failure::Refused(head.status, head.headers.into()));
         }
         let receipt_text = head
             .headers
@@ -130,7 +129,7 @@ impl Gateways {
             receipt: receipt_text.to_owned(),
             receipt_attestation,
         };
-        Ok(Answer::Verified(body, verification.into()))
+        Ok(Answer { body, verification })
     }
 
     async fn real_trust(&self) -> Result<&Trust, Failure> {
@@ -185,10 +184,22 @@ impl Gateways {
         receipt: &Receipt,
     ) -> Result<String, Failure> {
         let evidence = Evidence::KeyAttestation;
-        let document = fetch(connection, evidence, "/receipt-attestation").await?;
+        let mut document = fetch(connection, evidence, "/receipt-attestation").await?;
+        // The gateway renews this attestation, and may have done so since it signed the receipt.
+        if let Some(hash) = receipt
+            .attestation_hash()
+            .filter(|hash| *hash != jws::hash(&document))
+        {
+            document = fetch(
+                connection,
+                evidence,
+                &format!("/receipt-attestation?sha256={hash}"),
+            )
+            .await?;
+        }
         evidence.require(
             "hash",
-            receipt.names_attestation(document.as_bytes()),
+            receipt.attestation_hash() == Some(&jws::hash(&document)),
             "it is not the one that the receipt names",
         )?;
         let workload = expected
@@ -231,6 +242,13 @@ async fn fetch(
         .body(Bytes::new())
         .map_err(|_| Failure::Unreachable)?;
     let response = connection.send(evidence, request).await?;
+    let is_busy = matches!(response.status().as_u16(), 408 | 429 | 500..);
+    if is_busy {
+        return Err(Failure::Refused(
+            response.status(),
+            response.headers().clone().into(),
+        ));
+    }
     if !response.status().is_success() {
         let problem = format!(
             "the gateway answered {} when asked for it",

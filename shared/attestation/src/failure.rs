@@ -1,10 +1,14 @@
 //! The ways in which an exchange with a gateway ends with no reply that may be used.
 
+use hyper::{HeaderMap, StatusCode};
+
 /// Why an exchange has failed.
 #[derive(Debug)]
 pub enum Failure {
     /// The gateway did not prove what it has to.
     Check(FailedCheck),
+    /// It answered with a status other than 2xx. That body has no receipt, so it is left out.
+    Refused(StatusCode, Box<HeaderMap>),
     /// No connection could be made.
     Unreachable,
     /// The connection ended before the exchange did.

@@ -15,6 +15,5 @@ mod verification;
 
 pub use exchange::{Answer, Gateways, Request};
 pub use failure::{FailedCheck, Failure};
-pub use receipt::{Receipt, Traffic};
 pub use trust::StandIn;
 pub use verification::Verification;

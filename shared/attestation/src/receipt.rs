@@ -10,12 +10,13 @@ use crate::jws::{self, Jws};
 
 const RECEIPT: Evidence = Evidence::Receipt;
 const KEY_BYTES: usize = 32;
+const HASH_BYTES: usize = 32;
 const KEY_COMMITMENT_PREFIX: &[u8] = b"inference-receipt-key-v1\0";
 const MOST_SECONDS_AHEAD: i64 = 60;
 const MOST_SECONDS_OLD: i64 = 300;
 
 /// The exchange that a receipt has to be for.
-pub struct Traffic<'a> {
+pub(crate) struct Traffic<'a> {
     /// The gateway's origin.
     pub origin: &'a str,
     pub nonce: &'a str,
@@ -27,7 +28,7 @@ pub struct Traffic<'a> {
 
 /// A receipt that is signed by the key in its own header. Anyone can make one, so it proves nothing
 /// until that key is attested.
-pub struct Receipt {
+pub(crate) struct Receipt {
     key: Vec<u8>,
     claims: Value,
 }
@@ -129,7 +130,7 @@ impl Receipt {
             [Some(verified), Some(issued), Some(expired)] => (verified..expired).contains(&issued),
             _ => false,
         };
-        let route = [
+        let names = [
             self.selected_model(),
             self.provider(),
             self.upstream_policy(),
@@ -147,7 +148,7 @@ impl Receipt {
             ),
             (
                 "upstream",
-                !route.contains(&""),
+                !names.contains(&""),
                 "it does not name the model, its provider and how that was verified",
             ),
         ] {
@@ -156,29 +157,30 @@ impl Receipt {
         Ok(())
     }
 
-    /// Returns whether this is the attestation that the receipt names for its key.
-    pub(crate) fn names_attestation(&self, document: &[u8]) -> bool {
-        self.claims["att_sha256"] == jws::hash(document)
+    /// Returns the hash of the attestation of the receipt's key, if it names one.
+    pub fn attestation_hash(&self) -> Option<&str> {
+        let hash = self.claims["att_sha256"].as_str()?;
+        (jws::decode(hash)?.len() == HASH_BYTES).then_some(hash)
     }
 
     /// Returns the value by which an attestation commits to the receipt's key.
-    pub(crate) fn key_commitment(&self) -> String {
+    pub fn key_commitment(&self) -> String {
         jws::hex_hash([KEY_COMMITMENT_PREFIX, &self.key].concat())
     }
 
-    pub(crate) fn selected_model(&self) -> &str {
+    pub fn selected_model(&self) -> &str {
         self.claims["model"]["selected"]
             .as_str()
             .unwrap_or_default()
     }
 
-    pub(crate) fn provider(&self) -> &str {
+    pub fn provider(&self) -> &str {
         self.claims["model"]["provider"]
             .as_str()
             .unwrap_or_default()
     }
 
-    pub(crate) fn upstream_policy(&self) -> &str {
+    pub fn upstream_policy(&self) -> &str {
         self.claims["upstream"]["policy"]
             .as_str()
             .unwrap_or_default()

@@ -6,6 +6,7 @@ use remit_base::{Error, Result};
 use rustls_platform_verifier::BuilderVerifierExt;
 use serde::Deserialize;
 use tokio_rustls::TlsConnector;
+use tokio_rustls::rustls::client::Resumption;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -39,7 +40,7 @@ impl Trust {
             .with_platform_verifier()
             .map_err(Error::internal)?;
         Ok(Self {
-            tls: Arc::new(config.with_no_client_auth()).into(),
+            tls: connector(config.with_no_client_auth()),
             keys_url: GOOGLE_KEYS_URL.to_owned(),
         })
     }
@@ -61,7 +62,7 @@ impl Trust {
             .with_root_certificates(roots)
             .with_no_client_auth();
         Ok(Self {
-            tls: Arc::new(config).into(),
+            tls: connector(config),
             keys_url: stand_in.keys_url,
         })
     }
@@ -72,4 +73,10 @@ fn tls_1_3() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
     ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_protocol_versions(&[&TLS13])
         .map_err(Error::internal)
+}
+
+/// A resumed session shows no certificate, and an attestation has to name the one that was shown.
+fn connector(mut config: ClientConfig) -> TlsConnector {
+    config.resumption = Resumption::disabled();
+    Arc::new(config).into()
 }

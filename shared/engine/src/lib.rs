@@ -136,7 +136,7 @@ impl Reader {
     }
 
     /// Returns the one issuer that an MCP server sends its clients to, which anyone may know. It is
-    /// the server's `issuer`, or else the first that is configured.
+    /// the server's `issuer`, or else the one whose URL sorts first.
     pub async fn issuer_of(&self, server: Option<&str>) -> Result<Option<Issuer>> {
         let mut chosen = None;
         if let Some(name) = server {

@@ -114,7 +114,7 @@ impl Logins {
                 redactor.fill_secrets(reference, &endpoint, &*self.secrets, str::to_owned);
             secret = filling
                 .await
-                .map_err(|error| error.within("`consoleSecret`"))?;
+                .map_err(|error| unusable_secret(error, &endpoint))?;
             if self.takes_basic_auth(&issuer.url).await? {
                 request = request.basic_auth(form_encode(&client_id), Some(form_encode(&secret)));
                 form.retain(|(name, _)| *name != "client_id");
@@ -175,6 +175,15 @@ fn unusable(issuer: &str, cause: &str) -> Error {
         Code::Unavailable,
         format!("the issuer {} cannot be used: {cause}", text::quote(issuer)),
     )
+}
+
+fn unusable_secret(error: Error, endpoint: &str) -> Error {
+    let origin = Url::parse(endpoint).map(|url| url.origin().ascii_serialization());
+    let hint = format!(
+        "Set it with `remit secret set NAME --for {}`.",
+        origin.unwrap_or_default()
+    );
+    error.within("`consoleSecret`").hint(hint)
 }
 
 fn form_encode(text: &str) -> String {

@@ -19,6 +19,10 @@ pub enum Fault {
     UntrustedCertificate,
     /// It closes each connection once it has attested that.
     ClosesAfterAttesting,
+    /// It answers everything with 503.
+    Busy,
+    /// It has renewed the attestation of its key since it signed the receipt.
+    RenewsKeyAttestation,
     /// The document is not served.
     Missing(Document),
     /// Something else is served in its place.

@@ -129,7 +129,14 @@ impl Gateway {
         self.requests.lock().unwrap().push(request.clone());
         let signer = &channel.signer;
         let is_served = |document| signer.fault != Some(Fault::Missing(document));
+        let asks_for_latest = request.uri().query().is_none();
         let document = match request.uri().path() {
+            _ if signer.fault == Some(Fault::Busy) => return empty_response(503),
+            "/receipt-attestation"
+                if asks_for_latest && signer.fault == Some(Fault::RenewsKeyAttestation) =>
+            {
+                signer.attestation(Document::KeyAttestation, &[])
+            }
             "/v1/chat/completions" => return self.complete(signer, &request).await,
             "/attestation" if is_served(Document::Attestation) => {
                 let nonce = request
@@ -148,10 +155,7 @@ impl Gateway {
                 signer.key_attestation()
             }
             _ => {
-                return Response::builder()
-                    .status(404)
-                    .body(Full::default())
-                    .unwrap();
+                return empty_response(404);
             }
         };
         Response::new(document.into())
@@ -163,10 +167,7 @@ impl Gateway {
             .post(format!("{}/chat/completions", self.upstream))
             .header("content-type", "application/json");
         let Ok(answer) = post.body(request.body().clone()).send().await else {
-            return Response::builder()
-                .status(502)
-                .body(Full::default())
-                .unwrap();
+            return empty_response(502);
         };
         let mut response = Response::builder().status(answer.status());
         let mut completion: Value = answer.json().await.unwrap_or_else(|_| json!({}));
@@ -187,4 +188,11 @@ impl Gateway {
         }
         response.body(body.into()).unwrap()
     }
+}
+
+fn empty_response(status: u16) -> Response<Full<Bytes>> {
+    Response::builder()
+        .status(status)
+        .body(Full::default())
+        .unwrap()
 }

@@ -188,3 +188,35 @@ async fn a_receipt_counts_only_if_a_pinned_workload_holds_its_key() {
 
     scene.assert_only_the_faults_failed().await;
 }
+
+#[tokio::test]
+async fn a_reply_that_is_too_large_to_check_is_discarded() {
+    let scene = Scene::start().await;
+    scene
+        .model
+        .server
+        .always(Act::Answer(200, json!({"padding": "x".repeat(2 << 20)})));
+
+    scene
+        .tell()
+        .await
+        .assert_error("verification_failed", "`receipt.size`");
+}
+
+#[tokio::test]
+async fn a_busy_gateway_is_tried_again_and_a_renewed_attestation_is_no_failure() {
+    let scene = Scene::start().await;
+    scene.gateway.set_fault(Some(Fault::Busy));
+    scene
+        .tell()
+        .await
+        .assert_error("model_unavailable", "answered 503");
+    let requests = scene.gateway.take_requests();
+    assert_eq!(
+        Vec::from_iter(requests.iter().map(|it| it.uri().path())),
+        ["/attestation"; 4]
+    );
+
+    scene.gateway.set_fault(Some(Fault::RenewsKeyAttestation));
+    scene.tell().await.output();
+}

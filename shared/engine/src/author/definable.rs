@@ -155,7 +155,7 @@ impl Definable for Issuer {
             let error = Error::invalid_definition(
                 "another `subjectClaim` would make everyone a new subject, whom no revocation or budget knows",
             );
-            return Err(error.hint("If that is meant, delete the issuer first, and revoke those people again afterwards."));
+            return Err(error.hint("If that is meant, first delete it with the mutation `deleteIssuer`, and revoke those people again afterwards."));
         }
         Ok(())
     }

@@ -50,9 +50,9 @@ impl Effect for AskModel<'_> {
         });
         let access = Access::new(Operation::Invoke, Step::MODEL, document);
 
+        let latest = self.latest_model().await?;
         let plan = self
-            .with_latest_pins()
-            .await?
+            .with_pins_of(latest)
             .and_then(|model| self.plan(model, step));
         Ok(StepRequest {
             basis: Basis::Ungoverned,
@@ -63,29 +63,30 @@ impl Effect for AskModel<'_> {
 }
 
 impl AskModel<'_> {
-    /// Pins are like policies, in that the latest hold for work that began before them. A withdrawn
-    /// build is sent nothing more, and a turn that has waited can go on with a newer one.
-    async fn with_latest_pins(&self) -> Result<Result<Model>> {
+    /// Returns the model of the agent's latest version.
+    async fn latest_model(&self) -> Result<Option<Model>> {
         let registry = &self.engine.storage().registry;
         let latest = registry.definition_to_use::<Action>(self.agent).await?;
         let agent = latest.as_ref().and_then(|it| it.definition.as_agent());
-        let mut model = self.model.clone();
-        let Some(latest) = agent
-            .map(|it| &it.model)
-            .filter(|it| it.location == Location::Verified)
-        else {
-            return Ok(Ok(model));
-        };
-        if model.location != Location::Verified {
+        Ok(agent.map(|agent| Model::clone(&agent.model)))
+    }
+
+    /// Pins are like policies, in that the latest hold for work that began before them. A withdrawn
+    /// build is sent nothing more, and a turn that has waited can go on with a newer one. The check
+    /// `location` fails if only one of the two versions is verified.
+    fn with_pins_of(&self, latest: Option<Model>) -> Result<Model> {
+        let is_verified = |model: &Model| model.location == Location::Verified;
+        if is_verified(self.model) != latest.as_ref().is_some_and(is_verified) {
+            let agent = quote(self.agent);
             let message = format!(
-                "the check `location` failed: {} is VERIFIED now, and this turn runs at a version that is not",
-                quote(self.agent)
+                "the check `location` failed: the `location` of {agent} has changed since the version that this turn runs at"
             );
-            let hint = "Nothing was sent. Run it again at the latest version.";
-            return Ok(Err(Error::new(Code::VerificationFailed, message).hint(hint)));
+            let hint = "This prompt was not sent. `remit rerun` finishes the turn without repeating its writes.";
+            return Err(Error::new(Code::VerificationFailed, message).hint(hint));
         }
-        model.pins.clone_from(&latest.pins);
-        Ok(Ok(model))
+        let mut model = self.model.clone();
+        model.pins = latest.map(|latest| latest.pins).unwrap_or_default();
+        Ok(model)
     }
 
     fn plan(&self, model: Model, step: &StepContext<'_>) -> Result<Plan> {

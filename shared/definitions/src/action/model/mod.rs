@@ -29,12 +29,13 @@ const RESERVED_KEYS: [&str; 8] = [
     "mcp_servers",
 ];
 /// The same, for the Responses API alone. Some would have OpenAI add to the conversation, or keep it.
-const RESERVED_RESPONSES_KEYS: [&str; 5] = [
+const RESERVED_RESPONSES_KEYS: [&str; 6] = [
     "input",
     "instructions",
     "previous_response_id",
     "conversation",
     "background",
+    "store",
 ];
 
 keyword_enum! {
@@ -149,13 +150,16 @@ impl Model {
                 "with a `region`, `url` must be https://bedrock-runtime.<region>.amazonaws.com",
             ));
         }
-        let is_set = |key: &&str| self.options.contains_key(*key);
-        if RESERVED_KEYS.iter().any(is_set)
-            || (self.api == Api::OpenAiResponses && RESERVED_RESPONSES_KEYS.iter().any(is_set))
-        {
-            return Err(Error::invalid_definition(
-                "`options` cannot set the model, the messages, the tools, `n` or `stream`",
-            ));
+        let further_keys = if self.api == Api::OpenAiResponses {
+            &RESERVED_RESPONSES_KEYS[..]
+        } else {
+            &[]
+        };
+        let mut reserved = RESERVED_KEYS.iter().chain(further_keys);
+        if let Some(key) = reserved.find(|key| self.options.contains_key(**key)) {
+            return Err(Error::invalid_definition(format!(
+                "`options` cannot set `{key}`, since Remit decides what a model is asked and how"
+            )));
         }
         self.check_verification()
     }
