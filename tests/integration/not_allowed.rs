@@ -583,9 +583,11 @@ async fn every_route_refuses_a_stranger_or_is_public_on_purpose() {
         );
     }
     for path in public.map(concrete) {
+        // The scene has no issuer, so there is no copy of one's metadata.
+        let status = if path.contains("/issuers/") { 404 } else { 200 };
         assert_eq!(
             Reply::of(remit.request(Method::GET, &path)).await.status,
-            200,
+            status,
             "{path}"
         );
         assert_eq!(
