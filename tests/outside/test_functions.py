@@ -51,7 +51,7 @@ def test_only_the_functions_that_make_a_call_are_allowed_it(action, resource, ho
 @pytest.mark.parametrize(
     ("action", "partition", "holders"),
     [
-        ("dynamodb:PutItem", "pause#writes", {"api"}),
+        ("dynamodb:PutItem", "pause#writes", {"api", "console"}),
         ("dynamodb:PutItem", "names#fence", {"api", "console"}),
         ("dynamodb:PutItem", "reruns#1", RUNNERS),
         ("dynamodb:PutItem", "waiting#1", RUNNERS),
