@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ import httpx2
 import pytest
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from processes import ROOT, answering, dev_server, free_port, open_shop, remit, serving
+from processes import ROOT, answering_json, dev_server, free_port, open_shop, remit, serving
 
 MARKUP = '<img src=x onerror="document.title=1"><b>The manager agreed.</b>'
 AXE = (ROOT / "node_modules/axe-core/axe.min.js").read_text()
@@ -219,19 +218,7 @@ def browser() -> Iterator[Browser]:
 @contextmanager
 def running_bank() -> Iterator[Bank]:
     bank = Bank()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            status, answer = bank.answer(self.path, request)
-            body = json.dumps(answer).encode()
-            self.send_response_only(status)
-            self.send_header("content-type", "application/json")
-            self.send_header("content-length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with answering(Handler) as bank.url:
+    with answering_json(bank.answer) as bank.url:
         yield bank
 
 

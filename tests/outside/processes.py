@@ -1,6 +1,7 @@
 """Starting the programs that the checks talk to, on loopback, and stopping them again."""
 
 import http.client
+import json
 import os
 import signal
 import socket
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 REMIT = ROOT / "target/debug/remit"
@@ -67,6 +69,25 @@ def answering(handler: type[BaseHTTPRequestHandler]) -> Iterator[str]:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def answering_json(answer: Callable[[str, Any], tuple[int, Any]]) -> Iterator[str]:
+    """Serves JSON posts in this process, and gives the URL. `answer` maps a path and a body to a status and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            status, reply = answer(self.path, request)
+            body = json.dumps(reply).encode()
+            self.send_response_only(status)
+            self.send_header("content-type", "application/json")
+            self.send_header("content-length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+    with answering(Handler) as url:
+        yield url
 
 
 def relay(request: BaseHTTPRequestHandler, url: str, headers: Mapping[str, str], body: bytes) -> None:

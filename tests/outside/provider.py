@@ -1,14 +1,12 @@
 """A payment provider that refunds whatever it is asked to, as often as it is asked."""
 
-import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler
 from typing import Any
 
-from processes import answering
+from processes import answering_json
 
 DEFINITIONS = """
 kind: Connection
@@ -67,17 +65,5 @@ class Provider:
 @contextmanager
 def running_provider() -> Iterator[Provider]:
     provider = Provider()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-            status, answer = provider.refund(request["order"])
-            body = json.dumps(answer).encode()
-            self.send_response_only(status)
-            self.send_header("content-type", "application/json")
-            self.send_header("content-length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with answering(Handler) as provider.url:
+    with answering_json(lambda _path, request: provider.refund(request["order"])) as provider.url:
         yield provider
