@@ -54,9 +54,9 @@ use remit_payments::Payments;
 pub use remit_repository::{ExecutionId, Frame};
 use remit_store::Store;
 pub use repeats::{
-    CheckedCall, EarlierRequest, EarlierWrite, KEY_PREFIX, MARKER_PREFIX, ModelCall, RecordedKey,
-    RepeatCheck, RequestIdentity, UniqueRule, UniqueValue, Wait, hold_erased_value_again,
-    hold_unique_value_again, release_unique_value,
+    Availability, CheckedCall, EarlierRequest, EarlierWrite, KEY_PREFIX, MARKER_PREFIX, ModelCall,
+    RecordedKey, RepeatCheck, RequestIdentity, UniqueClaim, UniqueRule, UniqueValue, Wait,
+    hold_erased_value_again, hold_unique_value_again, release_unique_value,
 };
 pub use reruns::{Bearing, Family, History, Precedent, StartedWork, WriteIdentity};
 pub use sealing::{

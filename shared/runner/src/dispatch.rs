@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use remit_authority::{Formula, Operation, Permit};
 use remit_base::{Code, Error, Result, Time, limits};
-use remit_journal::{Dispatch, Outcome, ReviewStatus, Step, StepPosition, UniqueValue};
+use remit_journal::{Dispatch, Outcome, ReviewStatus, Step, StepPosition, UniqueClaim};
 use remit_payments::PaymentDetails;
 use remit_repository::Charges;
 use serde_json::Value;
@@ -28,7 +28,13 @@ const LATE_SETTLING_TIME: Duration = Duration::from_secs(1);
 pub(crate) struct Connected {
     sender: Sender,
     terms: Terms,
-    /// The step loop sets this on each round, also for a request that was kept.
+}
+
+/// What the stages have found in this round of the step loop. None of it is kept for the next.
+pub(crate) struct Clearance<'a> {
+    pub permit: &'a Permit,
+    pub charges: &'a Charges,
+    pub unique_claim: Option<Box<UniqueClaim>>,
     pub restore_verdict: RestoreVerdict,
 }
 
@@ -37,7 +43,6 @@ struct Terms {
     version: u64,
     timeout: Duration,
     is_idempotent: bool,
-    unique_value: Option<UniqueValue>,
     is_last_step: bool,
 }
 
@@ -88,12 +93,10 @@ impl Runner {
         // Remit's own deadline never cuts a send short. The step moves to a later invocation.
         let time_limit = self.time_limit();
         time_limit.check_left(plan.timeout)?;
-        if let Some(mut connected) = kept
+        if let Some(connected) = kept
             .take()
             .filter(|kept| kept.terms.version == plan.version)
         {
-            // A claim rests on what this round has read of the value's rivals.
-            connected.terms.unique_value = plan.unique_value;
             return Ok(connected);
         }
 
@@ -101,9 +104,9 @@ impl Runner {
             version,
             timeout,
             is_idempotent,
-            unique_value,
             is_last_step,
             connect,
+            unique_value: _,
             defined_at: _,
         } = plan;
         let sender = match time_limit.run(connect(permit.clone())).await {
@@ -119,10 +122,8 @@ impl Runner {
                 version,
                 timeout,
                 is_idempotent,
-                unique_value,
                 is_last_step,
             },
-            restore_verdict: RestoreVerdict::Send,
         };
         // If that took a while, the step is prepared and decided once more before it is sent, so
         // that a rolling budget counts it from then. The connection is kept, so this happens once.
@@ -139,32 +140,23 @@ impl Runner {
     pub(crate) async fn dispatch(
         &mut self,
         step: &Evaluated<'_>,
-        permit: &Permit,
         connected: Connected,
-        charges: &Charges,
+        clearance: Clearance<'_>,
         references: Vec<Formula>,
         kept: &mut Option<Connected>,
     ) -> Result<Value, Setback> {
         if step.access.operation == Operation::Select {
             return self.send_read(step, connected, &references).await;
         }
-        let dispatched = match self
-            .commit_dispatch(
-                step,
-                permit,
-                &connected.terms,
-                connected.restore_verdict,
-                charges,
-            )
-            .await
-        {
+        let committing = self.commit_dispatch(step, &connected.terms, &clearance);
+        let dispatched = match committing.await {
             Ok(dispatched) => dispatched,
             Err(setback) => {
                 *kept = Some(connected);
                 return Err(setback);
             }
         };
-        if connected.restore_verdict == RestoreVerdict::AskFirst {
+        if clearance.restore_verdict == RestoreVerdict::AskFirst {
             return Err(self.ask_if_sent(step, dispatched));
         }
         self.send_write(step, dispatched, connected, references)
@@ -201,12 +193,12 @@ impl Runner {
     async fn commit_dispatch(
         &mut self,
         step: &Evaluated<'_>,
-        permit: &Permit,
         terms: &Terms,
-        restore_verdict: RestoreVerdict,
-        charges: &Charges,
+        clearance: &Clearance<'_>,
     ) -> Result<Step, Setback> {
-        let (sends, until) = match restore_verdict {
+        let permit = clearance.permit;
+        let charges = clearance.charges;
+        let (sends, until) = match clearance.restore_verdict {
             RestoreVerdict::Send => (1, self.now() + terms.timeout + limits::CLOSING_TIME),
             RestoreVerdict::AskFirst => (0, self.now()),
         };
@@ -221,9 +213,9 @@ impl Runner {
                 }
             }
             None => {
-                let unique = terms.unique_value.as_ref();
-                if let Some(unique) = unique {
-                    writes.extend(unique.claim(step.slot.id.execution, step.slot.id.position.1)?);
+                let claim = clearance.unique_claim.as_ref();
+                if let Some(claim) = claim {
+                    writes.extend(claim.writes((step.slot.id.execution, step.slot.id.position.1))?);
                 }
                 Dispatch {
                     version: terms.version,
@@ -231,7 +223,7 @@ impl Runner {
                     sends,
                     until,
                     shares: charges.shares(),
-                    unique: unique.map(|unique| unique.key().clone()),
+                    unique: claim.map(|claim| claim.key().clone()),
                     amount: step.access.text("amount"),
                     currency: step.access.text("currency"),
                 }
@@ -255,7 +247,7 @@ impl Runner {
         connected: Connected,
         references: Vec<Formula>,
     ) -> Result<Value, Setback> {
-        let Connected { sender, terms, .. } = connected;
+        let Connected { sender, terms } = connected;
         let position = step.slot.id.position;
         let dispatch = dispatched.dispatch()?.clone();
         let time = terms.timeout.min(self.services.clock.until(dispatch.until));

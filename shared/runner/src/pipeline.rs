@@ -34,8 +34,9 @@ use serde_json::Value;
 
 use crate::commit::start_result;
 use crate::contention::{contention_delays, retry_delays};
-use crate::dispatch::Connected;
+use crate::dispatch::{Clearance, Connected};
 use crate::effect::{DynEffect, SettledStep};
+use crate::repeats::RepeatVerdict;
 use crate::reruns::Precedence;
 use crate::stop::is_transient;
 use crate::{Effect, Flow, Plan, Prepared, Runner, StepContext, StepId, StepRequest, Stop};
@@ -410,9 +411,10 @@ impl Runner {
         }
         let plan = plan.map_err(Setback::Refused)?;
 
-        if let Some(result) = self.made_before(step, &plan, &references).await? {
-            return Ok(Completion::Value(result));
-        }
+        let unique_claim = match self.made_before(step, &plan, &references).await? {
+            RepeatVerdict::Repeat(result) => return Ok(Completion::Value(result)),
+            RepeatVerdict::New(claim) => claim,
+        };
         self.check_input(step, &plan, &authorization)?;
         let charges = self.budget_charges(step).await?;
         if let Some(result) = self.preview(step, &plan, &charges).await? {
@@ -436,11 +438,16 @@ impl Runner {
                 .map(Completion::Value),
             Plan::Invoke(plan) => self.invoke(step, &permit, plan, &charges).await,
             Plan::Dispatch(plan) => {
-                let mut ready = self
+                let ready = self
                     .connect(step, &permit, plan, &charges, connected)
                     .await?;
-                ready.restore_verdict = restore_verdict;
-                self.dispatch(step, &permit, ready, &charges, references, connected)
+                let clearance = Clearance {
+                    permit: &permit,
+                    charges: &charges,
+                    unique_claim,
+                    restore_verdict,
+                };
+                self.dispatch(step, ready, clearance, references, connected)
                     .await
                     .map(Completion::Value)
             }

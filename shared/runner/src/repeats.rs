@@ -3,7 +3,9 @@
 use remit_authority::Formula;
 use remit_base::Result;
 use remit_definitions::action::Kind;
-use remit_journal::{CheckedCall, EarlierRequest, ExecutionId, Frame, Outcome, Step, Wait};
+use remit_journal::{
+    Availability, CheckedCall, EarlierRequest, ExecutionId, Frame, Outcome, Step, UniqueClaim, Wait,
+};
 use remit_store::Write;
 use serde_json::Value;
 
@@ -13,48 +15,50 @@ use crate::{InvokeMode, InvokePlan, Plan, Runner, Stop};
 /// How many nested calls one commit has room to mark.
 const MARKED_CALLS: usize = 4;
 
+/// Whether a step has been made before.
+pub(crate) enum RepeatVerdict {
+    /// It has, with this result.
+    Repeat(Value),
+    /// It has not. An outside write with a `uniqueBy` value takes that value by this claim.
+    New(Option<Box<UniqueClaim>>),
+}
+
 impl Runner {
-    /// Returns the earlier result if the write or the whole request has been made before.
+    /// Finds out whether the write or the whole request has been made before.
     pub(crate) async fn made_before(
         &mut self,
         step: &Evaluated<'_>,
         plan: &Plan,
         references: &[Formula],
-    ) -> Result<Option<Value>, Setback> {
-        let earlier = match plan {
-            Plan::Write(plan) if plan.is_already_done => {
-                Some((plan.result.clone(), plan.first_made_by))
-            }
+    ) -> Result<RepeatVerdict, Setback> {
+        let (result, first_made_by) = match plan {
+            Plan::Write(plan) if plan.is_already_done => (plan.result.clone(), plan.first_made_by),
             // A step that is being resent holds its unique value itself.
             Plan::Dispatch(plan)
                 if step.slot.dispatched().is_none()
                     && let Some(unique) = &plan.unique_value =>
             {
-                let looking = unique.earlier_result(&self.services.journals);
-                let earlier = self
-                    .time_limit()
-                    .run(looking)
-                    .await
-                    .map_err(Setback::by_cause)?;
-                if let Some(payment) = earlier
-                    .as_ref()
-                    .and_then(|earlier| earlier.followed_payment)
-                {
+                let looking = unique.look_up(&self.services.journals, Wait::Briefly);
+                let found = self.time_limit().run(looking).await;
+                let earlier = match found.map_err(Setback::by_cause)? {
+                    Availability::Free(claim) => return Ok(RepeatVerdict::New(Some(claim))),
+                    Availability::Taken(earlier) => earlier,
+                };
+                if let Some(payment) = earlier.followed_payment {
                     self.journal.note_repeat_of(payment, step.slot.frame())?;
                 }
-                earlier.map(|earlier| (earlier.result, Some(earlier.execution)))
+                (earlier.result, Some(earlier.execution))
             }
-            Plan::Invoke(invoke) => {
-                self.refuse_models_repeat(step, invoke).await?;
-                return self.requested_before(step, plan).await;
+            _ => {
+                if let Plan::Invoke(invoke) = plan {
+                    self.refuse_models_repeat(step, invoke).await?;
+                }
+                let earlier = self.requested_before(step, plan).await?;
+                return Ok(earlier.map_or(RepeatVerdict::New(None), RepeatVerdict::Repeat));
             }
-            _ => return self.requested_before(step, plan).await,
-        };
-        let Some((result, first_made_by)) = earlier else {
-            return Ok(None);
         };
         self.record_repeat(step, references, &result, first_made_by)?;
-        Ok(Some(result))
+        Ok(RepeatVerdict::Repeat(result))
     }
 
     /// Buffers a step that is given the result of the same write, made before.

@@ -8,7 +8,7 @@ use remit_authority::{Access, Basis, Chain, Operation, ReviewStatus, Verdict, re
 use remit_base::{Code, Error, Result};
 use remit_connections::{Connection, OperationRequest};
 use remit_definitions::action::Action;
-use remit_journal::{Approval, ApprovalKind, Execution, ExecutionId, Step};
+use remit_journal::{Approval, ApprovalKind, Availability, Execution, ExecutionId, Step, Wait};
 use remit_payments::{Lookup, Payment, PaymentId};
 use remit_repository::{State, Version};
 use serde_json::{Value, json};
@@ -209,8 +209,8 @@ impl Viewer {
         let Ok(Some(value)) = unique_value(&request, &key) else {
             return Ok(false);
         };
-        match value.earlier_result(&storage.journals).await {
-            Ok(earlier) => Ok(earlier.is_some()),
+        match value.look_up(&storage.journals, Wait::Never).await {
+            Ok(found) => Ok(matches!(found, Availability::Taken(_))),
             Err(error) if error.is_outage() => Err(error),
             Err(_) => Ok(true),
         }

@@ -30,6 +30,6 @@ pub use model_call::{CheckedCall, ModelCall};
 
 pub use request::{EarlierRequest, RepeatCheck, RequestIdentity, Wait};
 pub use unique_value::{
-    EarlierWrite, UniqueRule, UniqueValue, hold_erased_value_again, hold_unique_value_again,
-    release_unique_value,
+    Availability, EarlierWrite, UniqueClaim, UniqueRule, UniqueValue, hold_erased_value_again,
+    hold_unique_value_again, release_unique_value,
 };

@@ -65,7 +65,7 @@ impl EarlierRequest {
 pub enum Wait {
     /// Its caller wants the result.
     Briefly,
-    /// Its caller only wants the work to be queued.
+    /// Its caller only wants the work to be queued, or to know how things stand.
     Never,
 }
 

@@ -1,22 +1,26 @@
 //! `uniqueBy`: at most one outside write for each value, whoever asks for it.
 //!
-//! A value's marker is under its digest, where release 0.1.0 stored it. A digest can be guessed, so
-//! an erasure moves the marker under an HMAC. `spellings.rs` covers the value's other spellings.
+//! This module finds the write that has a value. `marker.rs` takes a value and gives it up, and
+//! `spellings.rs` covers the value's other spellings.
 
+mod marker;
 mod spellings;
 
 use std::iter::once;
-use std::sync::OnceLock;
 
 use futures::future::join_all;
+use marker::{Holder, erased_key};
+pub use marker::{
+    UniqueClaim, hold_erased_value_again, hold_unique_value_again, release_unique_value,
+};
 use remit_authority::Formula;
-use remit_base::{Code, Error, Result, json, limits, text};
-use remit_payments::{Payment, PaymentId, PaymentStatus};
-use remit_store::{Commit, DeploymentKey, Key, Write};
-use serde::{Deserialize, Serialize};
+use remit_base::{Code, Error, Result, json, text};
+use remit_payments::{PaymentId, PaymentStatus};
+use remit_store::{DeploymentKey, Key, Write};
 use serde_json::{Value, json};
 use spellings::Spellings;
 
+use super::Wait;
 use super::polling::delays;
 use crate::{ExecutionId, Journals, Outcome, StepReference};
 
@@ -44,8 +48,6 @@ pub struct UniqueValue {
     place: Place,
     /// Where an earlier write may have taken it, under another scope or another expression.
     earlier_places: Vec<Place>,
-    /// What [`Self::earlier_result`] has read of the value's spellings, which a claim rests on.
-    spellings: OnceLock<Spellings>,
 }
 
 /// The keys of the items that say whether a value is taken in one scope.
@@ -73,13 +75,10 @@ impl Place {
     }
 }
 
-/// The stored item: the step that has the value. The step gives the value up only if its write is
-/// known not to have happened.
-#[derive(Serialize, Deserialize)]
-struct Holder {
-    execution: ExecutionId,
-    step: usize,
-    input_digest: String,
+/// Whether a write has a `uniqueBy` value.
+pub enum Availability {
+    Taken(EarlierWrite),
+    Free(Box<UniqueClaim>),
 }
 
 /// The write that has a `uniqueBy` value.
@@ -113,7 +112,6 @@ impl UniqueValue {
             has_exact_spelling: rule.has_exact_spelling,
             place: Place::new(&rule.scope, value, secret),
             earlier_places,
-            spellings: OnceLock::new(),
         }
     }
 
@@ -129,64 +127,89 @@ impl UniqueValue {
         text::canonical_id(value)
     }
 
-    /// Returns the key of the marker.
-    pub fn key(&self) -> &Key {
-        &self.place.key
-    }
-
-    /// Returns the writes that give the value to a step, unless another has it. They fail if a rival
-    /// has taken any spelling of it since [`Self::earlier_result`].
-    pub fn claim(&self, execution: ExecutionId, step: usize) -> Result<[Write; 3]> {
-        let holder = Holder {
-            execution,
-            step,
-            input_digest: self.input_digest.clone(),
-        };
-        let unchecked = || Error::internal("a `uniqueBy` value is claimed before it is checked");
-        let spellings = self.spellings.get().ok_or_else(unchecked)?;
-        Ok([
-            Write::create(self.place.key.clone(), &holder)?,
-            Write::require_absent(self.place.erased_key.clone()),
-            spellings.claim(&self.place.erased_key, (execution, step))?,
-        ])
-    }
-
     /// Returns the write by which a step of release 0.1.0, which has the value as it is spelt, takes
     /// its other spellings too.
     pub async fn claim_spellings(&self, step: StepReference, journals: &Journals) -> Result<Write> {
-        let spellings = Spellings::read(&self.place.spellings_key, journals).await?;
-        spellings.claim(&self.place.erased_key, step)
+        let key = &self.place.spellings_key;
+        let items = journals.store.read([key.clone()]).await?;
+        Spellings::among(&items, key)?.claim(&self.place.erased_key, step)
     }
 
-    /// Returns the result of the write that has this value, if one does. A write that is being sent
-    /// gets a moment to end. It is an error if that write had another input, or if its outcome is
-    /// still not known.
-    pub async fn earlier_result(&self, journals: &Journals) -> Result<Option<EarlierWrite>> {
-        let places = once(&self.place).chain(&self.earlier_places);
-        for found in join_all(places.map(|place| self.result_at(place, journals))).await {
-            if let Some(earlier) = found? {
-                return Ok(Some(earlier));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn result_at(&self, place: &Place, journals: &Journals) -> Result<Option<EarlierWrite>> {
-        let (earlier, spellings) = futures::try_join!(
-            self.holders_result(place, journals),
-            Spellings::read(&place.spellings_key, journals)
-        )?;
-        if earlier.is_none() && !self.has_exact_spelling {
-            for holder in spellings.other_holders(&place.erased_key, journals).await? {
-                if !self.is_other_write(place, holder, journals).await? {
-                    return Err(respelt(holder.0));
+    /// Finds the write that has this value, if one does. It is an error if that write had another
+    /// input, or if its outcome is still not known after the wait.
+    pub async fn look_up(&self, journals: &Journals, wait: Wait) -> Result<Availability> {
+        let earlier_places = self.earlier_places.iter();
+        let (here, elsewhere) = futures::join!(
+            self.look_at(&self.place, journals, wait),
+            join_all(earlier_places.map(|place| self.look_at(place, journals, wait)))
+        );
+        let here = here?;
+        if matches!(here, Availability::Free(_)) {
+            for found in elsewhere {
+                if let taken @ Availability::Taken(_) = found? {
+                    return Ok(taken);
                 }
             }
         }
-        if place.key == self.place.key {
-            self.spellings.get_or_init(|| spellings);
+        Ok(here)
+    }
+
+    /// Does what [`Self::look_up`] does, for one place.
+    async fn look_at(
+        &self,
+        place: &Place,
+        journals: &Journals,
+        wait: Wait,
+    ) -> Result<Availability> {
+        let mut delays = delays().filter(|_| wait == Wait::Briefly);
+        loop {
+            let keys = [place.erased_key.clone(), place.spellings_key.clone()];
+            let (holders, items) = futures::try_join!(
+                journals.store.values_from::<Holder>(&place.key, 1),
+                journals.store.read(keys)
+            )?;
+            if let Some(id) = items.get(&place.erased_key)? {
+                return Err(made_and_erased(id));
+            }
+            if let Some(holder) = holders.first()
+                && !self
+                    .is_other_write(place, holder.reference(), journals)
+                    .await?
+            {
+                if let Some(earlier) = self.write_of(holder, journals).await? {
+                    return Ok(Availability::Taken(earlier));
+                }
+                let delay = delays.next().ok_or_else(|| unsettled(holder.execution))?;
+                tokio::time::sleep(delay).await;
+                continue;
+            }
+            let spellings = Spellings::among(&items, &place.spellings_key)?;
+            self.check_spellings(place, &spellings, journals).await?;
+            return Ok(Availability::Free(Box::new(UniqueClaim {
+                key: place.key.clone(),
+                erased_key: place.erased_key.clone(),
+                spellings,
+                input_digest: self.input_digest.clone(),
+            })));
         }
-        Ok(earlier)
+    }
+
+    /// Fails if a write has another spelling of the value.
+    async fn check_spellings(
+        &self,
+        place: &Place,
+        spellings: &Spellings,
+        journals: &Journals,
+    ) -> Result<()> {
+        if self.has_exact_spelling {
+            return Ok(());
+        }
+        for holder in spellings.other_holders(&place.erased_key, journals).await? {
+            if !self.is_other_write(place, holder, journals).await? {
+                return Err(respelt(holder.0));
+            }
+        }
+        Ok(())
     }
 
     /// Returns whether a step that was found under an earlier expression is known to have another
@@ -210,138 +233,49 @@ impl UniqueValue {
         Ok(value.is_ok_and(|value| self.identity_of(&value) != self.identity()))
     }
 
-    /// Does what [`Self::earlier_result`] does, for the value as it is spelt in one place.
-    async fn holders_result(
-        &self,
-        place: &Place,
-        journals: &Journals,
-    ) -> Result<Option<EarlierWrite>> {
-        let mut delays = delays();
-        loop {
-            let (holders, erased) = futures::try_join!(
-                journals.store.values_from::<Holder>(&place.key, 1),
-                journals.store.get::<ExecutionId>(&place.erased_key)
-            )?;
-            if let Some(id) = erased {
-                return Err(made_and_erased(id));
-            }
-            let Some(holder) = holders.first() else {
-                return Ok(None);
-            };
-            let id = holder.execution;
-            if self
-                .is_other_write(place, (id, holder.step), journals)
-                .await?
-            {
-                return Ok(None);
-            }
-            if holder.input_digest != self.input_digest {
-                let message = format!(
-                    "execution {id} made a write with this `uniqueBy` value and another input"
-                );
-                return Err(Error::new(Code::IdempotencyConflict, message).hint(DO_NOT_RETRY));
-            }
-            if let Some(first) = journals.referenced_execution(id).await?
-                && let Some(step) = first.step(holder.step)
-            {
-                if step.is_erased() {
-                    return Err(made_and_erased(id));
-                }
-                let payment = journals
-                    .payments
-                    .stored(PaymentId::of(id, holder.step))
-                    .await?;
-                let payment = payment
-                    .map(|stored| stored.payment)
-                    .filter(|payment| !payment.is_open);
-                let status = payment.as_ref().map(|payment| payment.status);
-                let followed = payment
-                    .as_ref()
-                    .filter(|payment| payment.details.provider_id.is_some());
-                let followed_payment = followed.map(|payment| payment.id);
-                let found = |result| {
-                    Ok(Some(EarlierWrite {
-                        execution: id,
-                        result,
-                        followed_payment,
-                    }))
-                };
-                match (
-                    status,
-                    payment.and_then(|payment| payment.follow_up.result),
-                    &step.outcome,
-                ) {
-                    (Some(PaymentStatus::Unknown), ..) | (.., Outcome::Unknown(_)) => {
-                        return Err(unsettled(id));
-                    }
-                    // It has just given up the value, as the next read will show.
-                    (Some(PaymentStatus::Failed), ..) => {}
-                    (_, Some(result), _) => return found(result),
-                    (.., Outcome::Wrote(result)) => {
-                        return found(journals.payload(&first, result).await?);
-                    }
-                    _ => {}
-                }
-            }
-            tokio::time::sleep(delays.next().ok_or_else(|| unsettled(id))?).await;
+    /// Returns the holder's write, or nothing if that is about to end or to give the value up.
+    async fn write_of(&self, holder: &Holder, journals: &Journals) -> Result<Option<EarlierWrite>> {
+        let id = holder.execution;
+        if holder.input_digest != self.input_digest {
+            let message =
+                format!("execution {id} made a write with this `uniqueBy` value and another input");
+            return Err(Error::new(Code::IdempotencyConflict, message).hint(DO_NOT_RETRY));
         }
-    }
-}
-
-/// Returns the write by which a payment that had failed holds its `uniqueBy` value again. Another
-/// write may have taken the value meanwhile, so this is an item of its own, after the usual one.
-pub fn hold_unique_value_again(key: &Key, payment: &Payment, input: &Value) -> Result<Write> {
-    let holder = Holder {
-        execution: payment.execution,
-        step: payment.step,
-        input_digest: json::digest(input),
-    };
-    Write::put(key.suffixed(payment.id), &holder)
-}
-
-/// Does what [`hold_unique_value_again`] does, for a payment that has been erased.
-pub fn hold_erased_value_again(erased_key: &Key, payment: &Payment) -> Result<Write> {
-    Write::put(erased_key.clone(), &payment.execution)
-}
-
-/// Returns the write by which a payment gives up its `uniqueBy` value. `payment` is as it was before
-/// it failed.
-pub fn release_unique_value(key: &Key, payment: &Payment) -> Write {
-    let has_failed_before = payment
-        .history
-        .iter()
-        .any(|change| change.status == PaymentStatus::Failed);
-    Write::delete(if has_failed_before {
-        key.suffixed(payment.id)
-    } else {
-        key.clone()
-    })
-}
-
-impl Journals {
-    /// Moves the marker of a step's `uniqueBy` value under an HMAC, if the step still holds the value.
-    /// Returns the key that has that HMAC, which a failed payment needs if it was made after all.
-    pub async fn erase_unique_value(
-        &self,
-        key: &Key,
-        (execution, step): StepReference,
-    ) -> Result<Key> {
-        let erased_key = erased_key(key, &self.store.deployment_key().await?);
-        for item in self.store.items_from(key, usize::MAX).await? {
-            let holder: Holder = item.value()?;
-            if (holder.execution, holder.step) == (execution, step) {
-                let commit = Commit::of(Write::put(erased_key.clone(), &execution)?)
-                    .with([Write::delete_revision(item.key().clone(), item.revision()?)]);
-                self.store.commit(&commit, limits::COMMIT_TIME).await?;
-            }
+        let Some(execution) = journals.referenced_execution(id).await? else {
+            return Ok(None);
+        };
+        let Some(step) = execution.step(holder.step) else {
+            return Ok(None);
+        };
+        if step.is_erased() {
+            return Err(made_and_erased(id));
         }
-        Ok(erased_key)
-    }
-}
 
-fn erased_key(key: &Key, secret: &DeploymentKey) -> Key {
-    let digest = secret.digest(&json!(["unique", key.partition()]));
-    Key::new(format!("unique#erased#{digest}"), "unique")
+        let payment_id = PaymentId::of(id, holder.step);
+        let stored = journals.payments.stored(payment_id).await?;
+        let payment = stored.map(|it| it.payment).filter(|it| !it.is_open);
+        let status = payment.as_ref().map(|payment| payment.status);
+        let followed_payment = payment
+            .as_ref()
+            .filter(|payment| payment.details.provider_id.is_some())
+            .map(|payment| payment.id);
+        let later_result = payment.and_then(|payment| payment.follow_up.result);
+        let result = match (status, later_result, &step.outcome) {
+            (Some(PaymentStatus::Unknown), ..) | (.., Outcome::Unknown(_)) => {
+                return Err(unsettled(id));
+            }
+            // It has just given up the value, as the next read will show.
+            (Some(PaymentStatus::Failed), ..) => return Ok(None),
+            (_, Some(result), _) => result,
+            (.., Outcome::Wrote(result)) => journals.payload(&execution, result).await?,
+            _ => return Ok(None),
+        };
+        Ok(Some(EarlierWrite {
+            execution: id,
+            result,
+            followed_payment,
+        }))
+    }
 }
 
 fn respelt(id: ExecutionId) -> Error {

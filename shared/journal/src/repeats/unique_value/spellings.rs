@@ -5,7 +5,7 @@
 //! the item when a payment fails, is made after all or is erased.
 
 use remit_base::{Result, limits, text};
-use remit_store::{DeploymentKey, Key, Write};
+use remit_store::{DeploymentKey, Items, Key, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -37,8 +37,8 @@ impl Spellings {
         Key::new(format!("unique#spellings#{digest}"), "unique")
     }
 
-    pub async fn read(key: &Key, journals: &Journals) -> Result<Self> {
-        let items = journals.store.read([key.clone()]).await?;
+    /// Takes the item from a read that asked for its key.
+    pub fn among(items: &Items, key: &Key) -> Result<Self> {
         Ok(Self {
             key: key.clone(),
             revision: items.revision(key)?,
