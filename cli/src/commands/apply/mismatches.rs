@@ -75,19 +75,8 @@ fn ruled_out_fields(tool: &Action, connections: &Connections<'_>) -> Option<Vec<
     let mut errors = fields_of_operation(connection.operations.get(operation)?, schema);
 
     let target = resource::external(name, operation);
-    let policies = connection
-        .policies
-        .iter()
-        .enumerate()
-        .map(|(index, policy)| {
-            let label = format!("policy {}", quote(&policy.label(index)));
-            (label, Rule::Policy(policy))
-        });
-    let budgets = connection.budgets.iter().map(|budget| {
-        let label = format!("budget {}", quote(&budget.name));
-        (label, Rule::Budget(budget))
-    });
-    for (label, rule) in policies.chain(budgets).filter(|(_, it)| it.covers(&target)) {
+    let rules = Rule::labelled(&connection.policies, &connection.budgets);
+    for (label, rule) in rules.into_iter().filter(|(_, it)| it.covers(&target)) {
         let unknown = rule.unknown_input_field(schema);
         errors.extend(unknown.map(|error| error.within(label)));
     }

@@ -68,6 +68,20 @@ impl Fault {
 }
 
 impl<'a> Rule<'a> {
+    /// Returns the rules of a layer, each with the name by which an error cites it.
+    pub fn labelled(policies: &'a [Policy], budgets: &'a [Budget]) -> Vec<(String, Self)> {
+        let mut rules = Vec::new();
+        for (index, policy) in policies.iter().enumerate() {
+            let label = format!("policy {}", quote(&policy.label(index)));
+            rules.push((label, Self::Policy(policy)));
+        }
+        for budget in budgets {
+            let label = format!("budget {}", quote(&budget.name));
+            rules.push((label, Self::Budget(budget)));
+        }
+        rules
+    }
+
     /// Returns whether anything about the rule is checked. Nothing is for a plain ALLOW.
     pub fn is_checked(self) -> bool {
         !matches!(self, Self::Policy(policy) if !self.is_guard() && policy.assertions.is_empty())

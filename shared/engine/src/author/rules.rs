@@ -3,7 +3,6 @@
 use remit_authority::guard::{Catalog, Fault, Rule, ToolRequest};
 use remit_authority::{Budget, Policy};
 use remit_base::Error;
-use remit_base::text::quote;
 use remit_connections::Connection;
 use remit_definitions::action::Action;
 
@@ -19,18 +18,10 @@ pub struct Rules<'a> {
 
 impl<'a> Rules<'a> {
     pub(super) fn of_layer(policies: &'a [Policy], budgets: &'a [Budget]) -> Self {
-        let mut rules = Vec::new();
-        for (index, policy) in policies.iter().enumerate() {
-            let label = format!("policy {}", quote(&policy.label(index)));
-            rules.push((Some(label), Rule::Policy(policy)));
-        }
-        for budget in budgets {
-            let label = format!("budget {}", quote(&budget.name));
-            rules.push((Some(label), Rule::Budget(budget)));
-        }
-        rules.retain(|(_, rule)| rule.is_checked());
+        let rules = Rule::labelled(policies, budgets).into_iter();
+        let checked = rules.filter(|(_, rule)| rule.is_checked());
         Self {
-            rules,
+            rules: checked.map(|(label, rule)| (Some(label), rule)).collect(),
             ..Self::default()
         }
     }
