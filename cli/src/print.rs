@@ -72,6 +72,14 @@ pub fn note(text: &str) {
     drop(writeln!(std::io::stderr(), "{}", escape(text)));
 }
 
+/// Prints a warning, and its hint, to standard error.
+pub fn warning(message: &str, hint: Option<&str>) {
+    note(&format!("warning: {message}"));
+    if let Some(hint) = hint {
+        note(&format!("  {hint}"));
+    }
+}
+
 /// Prints the error that ended a command, and its hint, to standard error.
 pub fn error(error: &Error) {
     note(&format!("error ({}): {error}", error.code));

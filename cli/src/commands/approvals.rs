@@ -192,7 +192,7 @@ pub async fn approve(api: &Api, Decision { id, note }: Decision, format: Format)
         })?;
     }
     if let Some(obstacle) = obstacle {
-        print::note(&format!("warning: {obstacle}"));
+        print::warning(&obstacle, None);
     }
     Ok(())
 }

@@ -39,12 +39,10 @@ pub async fn run(api: &Api, command: Command, format: Format) -> Result<()> {
         ),
     })?;
     if stored.is_used == Some(false) {
-        print::note(&format!(
-            "warning: no active definition refers to ${{secret:{name}}} yet"
-        ));
-        print::note(
-            "  If one should, check the name. `remit doctor` lists the secrets that are missing.",
-        );
+        let message = format!("no active definition refers to ${{secret:{name}}} yet");
+        let hint =
+            "If one should, check the name. `remit doctor` lists the secrets that are missing.";
+        print::warning(&message, Some(hint));
     }
     Ok(())
 }

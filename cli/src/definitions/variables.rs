@@ -105,7 +105,7 @@ impl Variables {
             if !variable.as_ref().is_some_and(is_unused) {
                 continue;
             }
-            print::note(&format!("warning: no file uses --var {name}"));
+            print::warning(&format!("no file uses --var {name}"), None);
             let others = self.by_name.keys().filter(|other| *other != name);
             if let Some(similar) = closest_match(name, others.map(String::as_str)) {
                 print::note(&format!("  Did you mean {similar}?"));

@@ -133,7 +133,7 @@ fn row(applied: &Applied) -> [String; 5] {
     ]
 }
 
-/// Prints a warning to standard error.
+/// Prints a warning about a definition to standard error.
 pub fn print_warning(warning: &Warning) {
     let Warning {
         kind,
@@ -141,8 +141,6 @@ pub fn print_warning(warning: &Warning) {
         message,
         hint,
     } = warning;
-    print::note(&format!("warning: {kind} {}: {message}", quote(name)));
-    if let Some(hint) = hint {
-        print::note(&format!("  {hint}"));
-    }
+    let message = format!("{kind} {}: {message}", quote(name));
+    print::warning(&message, hint.as_deref());
 }
