@@ -43,6 +43,7 @@ struct Terms {
     version: u64,
     timeout: Duration,
     is_idempotent: bool,
+    has_unique_value: bool,
     is_last_step: bool,
 }
 
@@ -105,8 +106,8 @@ impl Runner {
             timeout,
             is_idempotent,
             is_last_step,
+            unique_value,
             connect,
-            unique_value: _,
             defined_at: _,
         } = plan;
         let sender = match time_limit.run(connect(permit.clone())).await {
@@ -122,6 +123,7 @@ impl Runner {
                 version,
                 timeout,
                 is_idempotent,
+                has_unique_value: unique_value.is_some(),
                 is_last_step,
             },
         };
@@ -214,6 +216,9 @@ impl Runner {
             }
             None => {
                 let claim = clearance.unique_claim.as_ref();
+                if terms.has_unique_value && claim.is_none() {
+                    return Err(Error::internal("a `uniqueBy` value has not been checked").into());
+                }
                 if let Some(claim) = claim {
                     writes.extend(claim.writes((step.slot.id.execution, step.slot.id.position.1))?);
                 }

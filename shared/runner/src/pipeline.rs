@@ -8,7 +8,7 @@
 //! | `refresh_authority` | Are the policies in hand too old? |
 //! | `decide` | What does each layer say? |
 //! | `check_resend` | If the step was dispatched before, is it safe to send again? |
-//! | `made_before` | Has this write, or this whole request, been made before? |
+//! | `made_before` | Has this write, or this whole request, been made before? If not, how is its `uniqueBy` value claimed? |
 //! | `check_input` | Could the action that is to wait or be queued accept its input? |
 //! | `budget_charges` | What does the write take from budgets? |
 //! | `preview` | Is it only to be tried? |

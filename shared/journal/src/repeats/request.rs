@@ -60,7 +60,7 @@ impl EarlierRequest {
     }
 }
 
-/// Whether a repeated request gives a first one that is still running a moment to end.
+/// Whether a repeated request or write gives a first one that is still running a moment to end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
     /// Its caller wants the result.

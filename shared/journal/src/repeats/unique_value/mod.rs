@@ -77,7 +77,9 @@ impl Place {
 
 /// Whether a write has a `uniqueBy` value.
 pub enum Availability {
+    /// This write has it.
     Taken(EarlierWrite),
+    /// None has it. Nothing is reserved until the claim's writes have committed.
     Free(Box<UniqueClaim>),
 }
 
@@ -143,6 +145,7 @@ impl UniqueValue {
             self.look_at(&self.place, journals, wait),
             join_all(earlier_places.map(|place| self.look_at(place, journals, wait)))
         );
+        // A value is only ever taken in its present place, so the other places' claims are dropped.
         let here = here?;
         if matches!(here, Availability::Free(_)) {
             for found in elsewhere {
@@ -161,7 +164,7 @@ impl UniqueValue {
         journals: &Journals,
         wait: Wait,
     ) -> Result<Availability> {
-        let mut delays = delays().filter(|_| wait == Wait::Briefly);
+        let mut delays = delays();
         loop {
             let keys = [place.erased_key.clone(), place.spellings_key.clone()];
             let (holders, items) = futures::try_join!(
@@ -179,8 +182,10 @@ impl UniqueValue {
                 if let Some(earlier) = self.write_of(holder, journals).await? {
                     return Ok(Availability::Taken(earlier));
                 }
-                let delay = delays.next().ok_or_else(|| unsettled(holder.execution))?;
-                tokio::time::sleep(delay).await;
+                match (wait, delays.next()) {
+                    (Wait::Briefly, Some(delay)) => tokio::time::sleep(delay).await,
+                    _ => return Err(unsettled(holder.execution)),
+                }
                 continue;
             }
             let spellings = Spellings::among(&items, &place.spellings_key)?;
@@ -233,7 +238,8 @@ impl UniqueValue {
         Ok(value.is_ok_and(|value| self.identity_of(&value) != self.identity()))
     }
 
-    /// Returns the holder's write, or nothing if that is about to end or to give the value up.
+    /// Returns the holder's write. Nothing means that the marker has to be read again, as when the
+    /// write is still being sent.
     async fn write_of(&self, holder: &Holder, journals: &Journals) -> Result<Option<EarlierWrite>> {
         let id = holder.execution;
         if holder.input_digest != self.input_digest {
