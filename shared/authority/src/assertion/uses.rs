@@ -1,5 +1,7 @@
 //! The uses of the expression language outside policies. Each has variables of its own.
 
+use std::collections::HashSet;
+
 use remit_base::{Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -226,11 +228,11 @@ impl Formula {
             });
             Some(names.collect::<Option<Vec<_>>>()?.join("."))
         };
-        reads
-            .iter()
-            .filter(|read| !leads_on(read))
-            .filter_map(dotted)
-            .collect()
+        let leaves = reads.iter().filter(|read| !leads_on(read));
+        let mut paths = Vec::from_iter(leaves.filter_map(dotted));
+        let mut seen = HashSet::new();
+        paths.retain(|path| seen.insert(path.clone()));
+        paths
     }
 
     /// Returns whether the formula seems to select a field of this name, in any letter case.
