@@ -12,6 +12,9 @@ use crate::graphql::common::json::Json;
 use crate::graphql::common::pagination::{Connection, page_cost, page_request};
 use crate::graphql::common::state::{caller, engine, request_state, viewer};
 
+/// Looking for an obstacle loads a chain's policies and reads its budgets.
+const OBSTACLE_COST: usize = 20;
+
 /// The fields of `ActionQueries` that read approvals.
 #[derive(Default)]
 pub struct ApprovalQueries;
@@ -304,6 +307,7 @@ impl Approval {
 
     /// Why the step could not succeed if it were approved now, such as a budget that it no longer
     /// fits. This is null if nothing is known to stop it, and for anything but a pending approval.
+    #[graphql(complexity = "OBSTACLE_COST")]
     async fn obstacle(&self, ctx: &Context<'_>) -> Result<Option<String>> {
         request_state(ctx).check_reply_fits()?;
         match viewer(ctx).obstacle(&self.stored).await {
