@@ -117,20 +117,27 @@ async fn a_field_that_may_be_there_or_is_tested_for_gets_no_warning() {
 }
 
 #[tokio::test]
-async fn a_secret_that_nothing_refers_to_is_set_with_a_warning() {
+async fn a_secret_with_the_wrong_name_or_origin_is_set_with_a_warning() {
     let remit = Remit::start().await;
     remit.save("shop.yaml", SHOP_FILE);
     remit.command("apply shop.yaml").await.text();
     remit.save("key.txt", "practice-key");
-    for (name, warnings) in [("psp_key", 1), ("psp-key", 0)] {
+    for (arguments, warning) in [
+        (
+            "psp_key --for http://127.0.0.1:4545",
+            Some("no active definition"),
+        ),
+        ("psp-key --for http://127.0.0.1:4546", Some("not set for")),
+        ("psp-key", Some("not set for")),
+        ("psp-key --for http://127.0.0.1:4545", None),
+    ] {
         let key = std::fs::File::open(remit.folder.path().join("key.txt")).unwrap();
-        let mut set = remit.command_line(&format!("secret set {name} --for http://127.0.0.1:4545"));
+        let mut set = remit.command_line(&format!("secret set {arguments}"));
         let printed = Printed::of(set.stdin(key)).await;
-        assert_eq!(
-            printed.stderr.matches("warning").count(),
-            warnings,
-            "{name}"
-        );
+        match warning {
+            Some(warning) => assert_mentions(&printed.stderr, warning),
+            None => assert_eq!(printed.stderr, ""),
+        }
         assert_mentions(printed.text(), "is set");
     }
 }

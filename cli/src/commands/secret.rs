@@ -44,6 +44,12 @@ pub async fn run(api: &Api, command: Command, format: Format) -> Result<()> {
             "If one should, check the name. `remit doctor` lists the secrets that are missing.";
         print::warning(&message, Some(hint));
     }
+    if stored.is_needed_elsewhere == Some(true) {
+        let message =
+            format!("a definition sends ${{secret:{name}}} to an origin that it is not set for");
+        let hint = "Its requests will fail. Check --for. `remit doctor` prints the command to run.";
+        print::warning(&message, Some(hint));
+    }
     Ok(())
 }
 

@@ -9,6 +9,7 @@ use remit_outbound::is_protected;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::SecretUse;
 use crate::definition::Connection;
 
 /// A secret value, bound to at most one origin. It has no `Debug`, so that it cannot be logged by
@@ -79,9 +80,10 @@ impl Secret {
         origin_of(url).is_some_and(|origin| self.token_origins.contains(&origin))
     }
 
-    /// Returns whether the value may be sent to this URL.
-    pub fn may_go_to(&self, url: &str) -> bool {
-        self.value_for(url).is_some()
+    /// Returns the URL that a use sends the secret to, if it may not go there.
+    pub fn refused_url<'a>(&self, used: &'a SecretUse) -> Option<&'a str> {
+        let url = used.url.as_deref()?;
+        self.value_for(url).is_none().then_some(url)
     }
 
     /// Returns the value, provided that it may be sent to this URL.

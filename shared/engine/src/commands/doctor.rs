@@ -91,12 +91,9 @@ impl Engine {
             Ok(None) => Some(format!(
                 "{user} needs the secret {quoted}, which is not set"
             )),
-            Ok(Some(secret)) => url
-                .as_ref()
-                .filter(|url| !secret.may_go_to(url))
-                .map(|url| {
-                    format!("{user} sends the secret {quoted} to {url}, which it was not set for")
-                }),
+            Ok(Some(secret)) => secret.refused_url(used).map(|url| {
+                format!("{user} sends the secret {quoted} to {url}, which it was not set for")
+            }),
             Err(error) if error.is_outage() => return Err(error),
             Err(error) => Some(error.message),
         };

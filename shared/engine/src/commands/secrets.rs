@@ -2,7 +2,7 @@
 
 use remit_authority::{Access, Operation, resource};
 use remit_base::Result;
-use remit_connections::{Connection, Secret};
+use remit_connections::{Connection, Secret, SecretUse};
 use remit_definitions::action::check_name;
 use serde_json::json;
 
@@ -14,6 +14,8 @@ pub struct SecretSet {
     pub origin: Option<String>,
     /// Whether an active definition refers to it, unless that could not be found out.
     pub is_used: Option<bool>,
+    /// Whether one sends it to another origin, unless that could not be found out.
+    pub is_needed_elsewhere: Option<bool>,
 }
 
 impl Engine {
@@ -38,7 +40,7 @@ impl Engine {
         self.bind_tokens(name, &mut secret).await?;
         let origin = secret.origin.clone();
         let token_origins = secret.token_origins.clone();
-        self.connections.secrets.set(name, secret).await?;
+        self.connections.secrets.set(name, secret.clone()).await?;
         tracing::info!(
             secret = name,
             origin,
@@ -48,8 +50,13 @@ impl Engine {
         );
         // A definition that cannot be read must not keep a leaked key from being replaced.
         let uses = self.secret_uses().await.ok();
-        let is_used = uses.map(|uses| uses.keys().any(|used| used.name == name));
-        Ok(SecretSet { origin, is_used })
+        let uses = uses.map(|all| Vec::from_iter(all.into_keys().filter(|it| it.name == name)));
+        let is_refused = |used: &SecretUse| secret.refused_url(used).is_some();
+        Ok(SecretSet {
+            origin,
+            is_used: uses.as_ref().map(|uses| !uses.is_empty()),
+            is_needed_elsewhere: uses.map(|uses| uses.iter().any(is_refused)),
+        })
     }
 
     /// Settles where OAuth tokens that are bought with the secret may be sent.

@@ -1,5 +1,6 @@
 //! Gives the executions of release 0.1.0 their payments, their places on this release's lists, and
-//! the other spellings of their ids. It only adds items, in the background, and can be stopped and taken up again at any point.
+//! the other spellings of their ids. It only adds items, in the background, and can be stopped and
+//! taken up again at any point.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;

@@ -76,6 +76,7 @@ impl ConnectionMutations {
         Ok(Some(SecretSet {
             name,
             is_used: stored.is_used,
+            is_needed_elsewhere: stored.is_needed_elsewhere,
             origin: stored.origin,
         }))
     }
@@ -139,6 +140,9 @@ struct SecretSet {
     name: String,
     /// Whether an active definition refers to the secret. This is null if that could not be found out.
     is_used: Option<bool>,
+    /// Whether an active definition sends the secret to another origin, so that its requests fail.
+    /// This is null if that could not be found out.
+    is_needed_elsewhere: Option<bool>,
     /// The one origin that the secret may be sent to, if there is one.
     origin: Option<String>,
 }
