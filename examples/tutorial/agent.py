@@ -1,4 +1,4 @@
-"""A small MCP client, for docs/getting-started.md. It makes the call that a model would, and prints the result.
+"""A small MCP client, for the tutorials. It makes the call that a model would, and prints the result.
 
 Usage: python3 agent.py TOOL ARGUMENTS_AS_JSON, with MCP_URL and MCP_TOKEN set.
 """

@@ -1,6 +1,6 @@
-"""The tutorial: each command of docs/getting-started.md prints what the page shows.
+"""The tutorials: each command prints what its page shows.
 
-CONTRIBUTING.md, under "The tutorial", has the convention that the page's blocks follow.
+CONTRIBUTING.md, under "The tutorials", has the convention that their blocks follow.
 """
 
 import os
@@ -21,8 +21,8 @@ from markdown_it import MarkdownIt
 
 from processes import REMIT, ROOT, free_port, is_listening, wait_until, without_outside_settings
 
-PAGE = ROOT / "docs/getting-started.md"
-EXAMPLE = "examples/tutorial"
+PAGES = ("docs/getting-started.md", "docs/own-provider.md")
+EXAMPLES = ("examples/tutorial", "examples/own-provider")
 PAGE_PORTS = ("4444", "4545")
 PAGE_FOLDER = "/tmp/remit-tutorial"
 NOT_RUN = ["cargo install --locked --path cli\n"]
@@ -163,7 +163,7 @@ def shell_in(folder: Path, logs: Path) -> Iterator[Shell]:
 
 
 def follow(markdown: str, scratch: Path) -> None:
-    """Does what a page says, in a copy of the example, with free ports and a folder under `scratch`."""
+    """Does what a page says, in a copy of the examples, with free ports and a folder under `scratch`."""
     ports: set[str] = set()
     while len(ports) < len(PAGE_PORTS):
         ports.add(str(free_port()))
@@ -174,27 +174,30 @@ def follow(markdown: str, scratch: Path) -> None:
         return re.sub(rf"(?<![\w-])({'|'.join(replacements)})(?![\w-])", lambda found: replacements[found[0]], text)
 
     clone = scratch / "clone"
-    shutil.copytree(ROOT / EXAMPLE, clone / EXAMPLE, ignore=shutil.ignore_patterns(".*", "__pycache__"))
-    for file in (clone / EXAMPLE).iterdir():
-        file.write_text(localized(file.read_text()))
+    for example in EXAMPLES:
+        shutil.copytree(ROOT / example, clone / example, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        for file in (clone / example).iterdir():
+            file.write_text(localized(file.read_text()))
     with shell_in(clone, logs=scratch) as shell:
         for command in read_page(localized(markdown)).commands:
             shell.check(command)
     wait_until(lambda: not any(is_listening(int(port)) for port in ports), "the servers to stop")
 
 
-def test_each_command_prints_what_the_page_shows(tmp_path: Path) -> None:
+@pytest.mark.parametrize("path", PAGES)
+def test_each_command_prints_what_the_page_shows(path: str, tmp_path: Path) -> None:
     assert REMIT.exists(), "run `cargo build` first"
-    page = read_page(PAGE.read_text())
+    markdown = (ROOT / path).read_text()
+    page = read_page(markdown)
     assert page.commands
     assert page.not_run == NOT_RUN
     # The page's budget starts again at midnight in UTC, so the run must not cross it.
     wait_until(lambda: time.time() % SECONDS_IN_A_DAY < SECONDS_IN_A_DAY - 60, "the next day", 90)
-    follow(PAGE.read_text(), tmp_path)
+    follow(markdown, tmp_path)
 
 
 def test_each_quotation_is_in_its_file() -> None:
-    quotations = read_page(PAGE.read_text()).quotations
+    quotations = [quotation for path in PAGES for quotation in read_page((ROOT / path).read_text()).quotations]
     assert quotations
     for path, quotation in quotations:
         assert quotation in (ROOT / path).read_text()

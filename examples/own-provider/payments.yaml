@@ -1,0 +1,69 @@
+# Your own provider behind a daily cap and a manager's approval. docs/own-provider.md has the commands.
+# Change the values under the eight numbered comments. Every name can stay as it is.
+kind: Tool
+name: pay
+description: Make a payment.
+operation: provider.pay
+inputSchema:
+  type: object
+  # 1. The JSON body that your provider takes. The agent's input is sent as it is.
+  properties:
+    order: {type: string}
+    amount: {type: string, description: "Such as 19.99."}
+    currency: {type: string}
+  required: [order, amount, currency]
+  additionalProperties: false
+policies:
+  - {name: pay, effect: ALLOW, actions: [INSERT], resources: [external.provider.pay]}
+---
+kind: Connection
+name: provider
+type: HTTP
+# 2. Your provider's address. It must be https, unless it is on your own machine.
+url: http://127.0.0.1:4545
+# 3. The header that carries your key. Leave ${secret:provider-key} in the key's place.
+headers: {Authorization: "Bearer ${secret:provider-key}"}
+operations:
+  pay:
+    # 4. The request that makes a payment.
+    method: POST
+    path: /v1/refunds
+    # 5. Where the body has its amount and its currency, such as input.total.value. The amount may be a
+    #    number or text. Set minorUnits to true only if it is in cents.
+    amount: input.amount
+    currency: input.currency
+    minorUnits: false
+    # 6. The field that names what is paid. Each value is paid at most once, ever.
+    uniqueBy: input.order
+budgets:
+  - name: daily
+    resources: [external.provider.pay]
+    window: DAY
+    # 7. The daily cap, in whole units. A currency that is not listed here is refused.
+    limit: {USD: "500"}
+policies:
+  - name: manager-approves-large
+    description: A large payment needs a manager.
+    effect: REQUIRE_APPROVAL
+    actions: [INSERT]
+    resources: [external.provider.pay]
+    # 8. The amount above which a manager must approve, in whole units. Change only the number.
+    assertions: {large: "context.document.amount > 100"}
+# Nothing below needs a change.
+---
+kind: McpServer
+name: payments
+tools: [pay]
+policies:
+  - {name: pay, effect: ALLOW, actions: [INSERT], resources: [external.provider.pay]}
+---
+kind: Client
+principal: agent
+policies:
+  - {name: use-payments, effect: ALLOW, actions: [INVOKE], resources: [actions.Action.payments]}
+  - {name: pay, effect: ALLOW, actions: [INSERT], resources: [external.provider.pay]}
+---
+kind: Client
+principal: manager
+policies:
+  - {name: decide, effect: ALLOW, actions: [SELECT, UPDATE], resources: [actions.Approval]}
