@@ -59,6 +59,25 @@ async fn a_rule_or_a_grant_with_a_stale_name_is_named() {
 }
 
 #[tokio::test]
+async fn a_key_that_is_pasted_into_a_header_is_named_and_not_printed() {
+    let remit = Remit::start().await;
+    let header = "Authorization: \"Bearer ${secret:psp-key}\"";
+    for (new, warnings) in [
+        ("Authorization: Bearer sk_1", 1),
+        ("X-API-Key: sk_1, api_token: sk_1", 2),
+        ("X-API-Key: '${secret:key}', Keyboard: plain", 0),
+    ] {
+        remit.save("shop.yaml", SHOP_FILE.replace(header, new));
+        for command in ["validate shop.yaml", "apply shop.yaml"] {
+            let printed = remit.command(command).await;
+            let count = printed.stderr.matches("seems to hold a key").count();
+            assert_eq!((printed.status, count), (0, warnings), "{printed:?}");
+            assert!(!printed.stderr.contains("sk_1"));
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_grant_of_a_stored_connection_gets_no_warning() {
     let (remit, _) = Remit::with_bank(["", ""]).await;
     let grant = "{effect: ALLOW, actions: [INSERT], resources: [external.bank.pay]}";

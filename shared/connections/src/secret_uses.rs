@@ -1,10 +1,20 @@
 //! Says which secrets a connection needs, so that one which is not set is found before a request
-//! fails for it.
+//! fails for it, and where a key seems to be written out in a secret's place.
 
 use serde_json::{Value, json};
 
 use crate::Connection;
 use crate::secrets::names_in;
+
+/// A header whose name has one of these words is likely to carry a credential.
+const CREDENTIAL_WORDS: [&str; 6] = [
+    "authorization",
+    "key",
+    "apikey",
+    "token",
+    "secret",
+    "password",
+];
 
 /// One secret that a definition refers to.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -54,5 +64,20 @@ impl Connection {
         uses.extend(SecretUse::in_value(&oauth["clientSecret"], token_url));
         uses.extend(SecretUse::in_value(&written["webhook"]["secret"], None));
         uses
+    }
+
+    /// Returns the connection's own headers that seem to carry a credential, and refer to no secret.
+    pub fn headers_with_plain_credentials(&self) -> Vec<&str> {
+        let is_credential = |name: &str| {
+            let name = name.to_lowercase();
+            name.split(['-', '_'])
+                .any(|word| CREDENTIAL_WORDS.contains(&word))
+        };
+        let headers = self.headers.iter();
+        let plain = headers.filter(|(_, value)| SecretUse::in_text(value, None).is_empty());
+        plain
+            .map(|(name, _)| name.as_str())
+            .filter(|name| is_credential(name))
+            .collect()
     }
 }

@@ -12,6 +12,7 @@ use mismatches::mismatches;
 pub use plan::Plan;
 use remit_base::Result;
 use remit_base::text::quote;
+use remit_engine::Definition;
 use requests::Applied;
 pub use requests::Warning;
 use serde::Serialize;
@@ -43,8 +44,8 @@ struct Report {
     definitions: Vec<Applied>,
     #[serde(flatten)]
     undefined: Undefined,
-    /// What was left out of skills, the definitions that do not fit each other, the stored rules that
-    /// match nothing, in any definition, and the budgets that start from zero.
+    /// What was left out of skills, keys that are written out, the definitions that do not fit each
+    /// other, the stored rules that match nothing, and the budgets that start from zero.
     warnings: Vec<Warning>,
     #[serde(flatten)]
     uncovered: Uncovered,
@@ -102,8 +103,27 @@ pub fn warnings_about_files(
     definitions: &[Located],
     is_stored: impl Fn(&str) -> bool,
 ) -> Vec<Warning> {
-    let notices = definitions.iter().flat_map(notices);
-    notices.chain(mismatches(definitions, is_stored)).collect()
+    let mut warnings = Vec::from_iter(definitions.iter().flat_map(notices));
+    warnings.extend(definitions.iter().flat_map(plain_credentials));
+    warnings.extend(mismatches(definitions, is_stored));
+    warnings
+}
+
+/// Returns a warning for each header of a connection in which a key seems to be written out.
+fn plain_credentials(located: &Located) -> Vec<Warning> {
+    let Definition::Connection(connection) = &located.definition else {
+        return Vec::new();
+    };
+    let hint = "Definitions are kept for good, and others can read them. Write ${secret:NAME} there, \
+                and give `remit secret set` a new key.";
+    let to_warning = |header| Warning {
+        kind: located.definition.kind().to_owned(),
+        name: connection.name.clone(),
+        message: format!("its header {} seems to hold a key", quote(header)),
+        hint: Some(hint.to_owned()),
+    };
+    let headers = connection.headers_with_plain_credentials();
+    headers.into_iter().map(to_warning).collect()
 }
 
 /// Returns a warning for each thing that was left out of a skill.
