@@ -6,7 +6,8 @@ description: Make a payment.
 operation: provider.pay
 inputSchema:
   type: object
-  # 1. The JSON body that your provider takes. The agent's input is sent as it is.
+  # 1. The fields that your provider takes, which are sent as JSON. Give a nested object its own
+  #    `additionalProperties: false`.
   properties:
     order: {type: string}
     amount: {type: string, description: "Such as 19.99."}
@@ -21,15 +22,15 @@ name: provider
 type: HTTP
 # 2. Your provider's address. It must be https, unless it is on your own machine.
 url: http://127.0.0.1:4545
-# 3. The header that carries your key. Leave ${secret:provider-key} in the key's place.
+# 3. The header that carries your key. Keep ${secret:provider-key}, and do not paste the key here.
 headers: {Authorization: "Bearer ${secret:provider-key}"}
 operations:
   pay:
-    # 4. The request that makes a payment.
+    # 4. The request that makes a payment. Writing {order} in the path moves that field there.
     method: POST
     path: /v1/refunds
-    # 5. Where the body has its amount and its currency, such as input.total.value. The amount may be a
-    #    number or text. Set minorUnits to true only if it is in cents.
+    # 5. Where the amount and the currency are, such as input.total.value. The amount may be a number or
+    #    text. Set minorUnits to true only if it is in the currency's smallest unit, such as cents.
     amount: input.amount
     currency: input.currency
     minorUnits: false
@@ -39,7 +40,7 @@ budgets:
   - name: daily
     resources: [external.provider.pay]
     window: DAY
-    # 7. The daily cap, in whole units. A currency that is not listed here is refused.
+    # 7. The daily cap, in dollars and not cents, even with minorUnits. Other currencies are refused.
     limit: {USD: "500"}
 policies:
   - name: manager-approves-large
@@ -47,7 +48,7 @@ policies:
     effect: REQUIRE_APPROVAL
     actions: [INSERT]
     resources: [external.provider.pay]
-    # 8. The amount above which a manager must approve, in whole units. Change only the number.
+    # 8. The amount above which a manager must approve, also in dollars. Change only the number.
     assertions: {large: "context.document.amount > 100"}
 # Nothing below needs a change.
 ---
