@@ -15,7 +15,7 @@ inputSchema:
   required: [order, amount, currency]
   additionalProperties: false
 policies:
-  - {name: pay, effect: ALLOW, actions: [INSERT], resources: [external.provider.pay]}
+  - {name: pay, effect: ALLOW, actions: [INSERT, UPDATE], resources: [external.provider.pay]}
 ---
 kind: Connection
 name: provider
@@ -26,7 +26,7 @@ url: http://127.0.0.1:4545
 headers: {Authorization: "Bearer ${secret:provider-key}"}
 operations:
   pay:
-    # 4. The request that makes a payment. Writing {order} in the path moves that field there.
+    # 4. The POST, PUT or PATCH that pays. Writing {order} in the path moves that field there.
     method: POST
     path: /v1/refunds
     # 5. Where the amount and the currency are, such as input.total.value. The amount may be a number or
@@ -34,7 +34,8 @@ operations:
     amount: input.amount
     currency: input.currency
     minorUnits: false
-    # 6. The field that names what is paid. Each value is paid at most once, ever.
+    # 6. The field that names what is paid. Each value is paid at most once, ever. Delete the line if
+    #    one may be paid several times.
     uniqueBy: input.order
 budgets:
   - name: daily
@@ -46,7 +47,7 @@ policies:
   - name: manager-approves-large
     description: A large payment needs a manager.
     effect: REQUIRE_APPROVAL
-    actions: [INSERT]
+    actions: [INSERT, UPDATE]
     resources: [external.provider.pay]
     # 8. The amount above which a manager must approve, also in dollars. Change only the number.
     assertions: {large: "context.document.amount > 100"}
@@ -56,13 +57,13 @@ kind: McpServer
 name: payments
 tools: [pay]
 policies:
-  - {name: pay, effect: ALLOW, actions: [INSERT], resources: [external.provider.pay]}
+  - {name: pay, effect: ALLOW, actions: [INSERT, UPDATE], resources: [external.provider.pay]}
 ---
 kind: Client
 principal: agent
 policies:
   - {name: use-payments, effect: ALLOW, actions: [INVOKE], resources: [actions.Action.payments]}
-  - {name: pay, effect: ALLOW, actions: [INSERT], resources: [external.provider.pay]}
+  - {name: pay, effect: ALLOW, actions: [INSERT, UPDATE], resources: [external.provider.pay]}
 ---
 kind: Client
 principal: manager

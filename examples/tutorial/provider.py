@@ -1,4 +1,4 @@
-"""A stand-in for a payment provider, for docs/getting-started.md. openapi.json describes its API.
+"""A stand-in for a payment provider, for the tutorials. openapi.json describes its API.
 
 It makes every refund that it is asked for, so any cap or approval that you see is Remit's. It forgets
 its refunds when it stops.
