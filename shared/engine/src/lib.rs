@@ -51,9 +51,9 @@ pub use erasure::{ErasureOutcome, ErasureRequest, ErasureTarget, Planned, Relati
 pub use evidence::{EvidenceTopic, Exported};
 pub use queries::{
     Backtest, BacktestResult, BacktestVerdict, ComparedStep, Consequences, DecisionOutcome,
-    Difference, Dimension, Explanation, Gathered, InFlight, KnownPerson, Obstacle, PausesInForce,
-    Question, ReconciliationTerms, ReportRequest, RerunOverlap, ReviewCause, SessionTurn,
-    SortOrder, TokenStatus, Total, TotalKey, Viewer, share_of, spellings, unless_denied,
+    Difference, Dimension, Explanation, Gathered, InFlight, KnownPerson, PausesInForce, Question,
+    ReconciliationTerms, ReportRequest, RerunOverlap, ReviewCause, SessionTurn, SortOrder,
+    TokenStatus, Total, TotalKey, Viewer, share_of, spellings, unless_denied,
 };
 use remit_agents::Models;
 pub use remit_attestation::StandIn;

@@ -36,7 +36,7 @@ pub use explain::{Explanation, Question};
 pub use payment_search::{Gathered, spellings};
 pub use people::KnownPerson;
 pub use report::{Dimension, ReportRequest, Total, TotalKey};
-pub use reviews::{Obstacle, ReconciliationTerms, RerunOverlap};
+pub use reviews::{ReconciliationTerms, RerunOverlap};
 pub use sessions::SessionTurn;
 pub use status::{InFlight, PausesInForce};
 pub use tokens::TokenStatus;

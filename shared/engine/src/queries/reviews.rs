@@ -17,7 +17,7 @@ use super::viewer::{Viewer, unless_denied};
 use crate::effects::unique_value;
 
 /// What would stop a step that waits, if it were approved now.
-pub enum Obstacle {
+enum Obstacle {
     /// A layer of its chain refuses everything, as that of a revoked client does.
     Closed { layer: String, reason: String },
     /// A policy of this layer no longer allows it.
@@ -112,12 +112,18 @@ impl Viewer {
         })
     }
 
-    /// Returns what would stop the step of a pending approval, as things stand. Its script reads
+    /// Says what would stop the step of a pending approval, as things stand. Its script reads
     /// afresh after an approval, so finding nothing here is no promise.
-    pub async fn obstacle(&self, approval: &Approval) -> Result<Option<Obstacle>> {
+    pub async fn obstacle(&self, approval: &Approval) -> Result<Option<String>> {
+        let obstacles = self.obstacles(approval).await?;
+        let sentences = Vec::from_iter(obstacles.iter().map(Obstacle::to_string));
+        Ok((!sentences.is_empty()).then(|| sentences.join(" ")))
+    }
+
+    async fn obstacles(&self, approval: &Approval) -> Result<Vec<Obstacle>> {
         let is_pending = approval.review.status == ReviewStatus::Pending;
         if approval.kind != ApprovalKind::Approval || !is_pending {
-            return Ok(None);
+            return Ok(Vec::new());
         }
         let storage = &self.reader.storage;
         let (execution, step) = self.step_under_review(approval).await?;
@@ -135,25 +141,28 @@ impl Viewer {
         let document = self.payload(&execution, &step.document).await?;
         let access = storage.access_again(&step, document).await?;
         if let Some(obstacle) = self.refusing_layer(&chain, &step, &access) {
-            return Ok(Some(obstacle));
+            return Ok(vec![obstacle]);
         }
         if let Some(obstacle) = target.as_ref().and_then(Target::switched_off) {
-            return Ok(Some(obstacle));
+            return Ok(vec![obstacle]);
         }
         if let Some(Target::Connection(connection)) = &target
             && self.is_value_taken(connection, &access).await?
         {
-            return Ok(Some(Obstacle::ValueTaken));
+            return Ok(vec![Obstacle::ValueTaken]);
         }
+        // A step is asked about again before its budgets are charged, so it can meet both of these.
+        let change = target.and_then(|target| target.changed_since(approval.review.version));
+        let mut obstacles = Vec::from_iter(change);
         match storage.check_budgets(&chain, &access).await {
             Err(refusal) if refusal.code == Code::BudgetExceeded => {
                 let may_read = self.is_allowed(&execution.access(Operation::Select));
                 let detail = refusal.detail.filter(|_| may_read);
-                return Ok(Some(Obstacle::OverBudget { detail }));
+                obstacles.push(Obstacle::OverBudget { detail });
             }
             checked => checked?,
         }
-        Ok(target.and_then(|target| target.changed_since(approval.review.version)))
+        Ok(obstacles)
     }
 
     /// Returns what a rerun's step may be doing a second time, if that is why it needs approval.

@@ -311,7 +311,7 @@ impl Approval {
     async fn obstacle(&self, ctx: &Context<'_>) -> Result<Option<String>> {
         request_state(ctx).check_reply_fits()?;
         match viewer(ctx).obstacle(&self.stored).await {
-            Ok(obstacle) => Ok(obstacle.map(|obstacle| obstacle.to_string())),
+            Ok(obstacle) => Ok(obstacle),
             Err(error) if error.code == Code::Unavailable => Err(error),
             // One damaged definition must not hide the whole list of approvals.
             Err(error) => Ok(Some(format!(

@@ -222,10 +222,7 @@ impl PendingReview {
             has_lookup: terms.has_lookup,
         };
         if approval.kind == ApprovalKind::Approval {
-            pending.warning = viewer
-                .obstacle(approval)
-                .await?
-                .map(|obstacle| obstacle.to_string());
+            pending.warning = viewer.obstacle(approval).await?;
             pending.earlier_run = EarlierRun::load(viewer, approval).await?;
             let user = &context.caller.credential.subject;
             pending.check_eligibility(viewer, approval, user).await?;
