@@ -137,7 +137,7 @@ impl Api {
         }
         let message = format!("there is no token for {url}");
         Err(Error::new(Code::Unauthenticated, message).hint(format!(
-            "Set REMIT_TOKEN, or start `remit dev`, which writes {}.",
+            "Set REMIT_TOKEN, or go to the folder where `remit dev` runs. It writes {}.",
             token_file.display()
         )))
     }

@@ -261,8 +261,10 @@ impl Budget {
         })?;
         let has_limit = |currency: &&str| self.takes_currency(currency);
         let currency = access.document["currency"].as_str().filter(has_limit);
-        let currency =
-            currency.ok_or_else(|| refusal_texts.because("it has no limit in this currency"))?;
+        let currency = currency.ok_or_else(|| {
+            let refusal = refusal_texts.because("it has no limit in this currency");
+            refusal.hint("A budget refuses each currency that its `limit` does not list.")
+        })?;
         let is_lasting = !self.window.is_calendar() || self.limit_from.is_some();
         if is_lasting && !adds_up_exactly(amount) {
             return Err(refusal_texts.because(&format!(
