@@ -32,6 +32,11 @@ async fn a_rule_or_a_grant_with_a_stale_name_is_named() {
         "actions.Action.support]}\n  - {effect: ALLOW, actions: [INSERT], resources: [NAME]}";
     for (old, new, warning) in [
         ("[input.order]", "[input.id]".to_owned(), "`references`"),
+        (
+            "/v1/refunds",
+            "/v1/{ordr}".to_owned(),
+            "Did you mean input.order?",
+        ),
         ("window: DAY,", per.to_owned(), "has no field \"orderId\""),
         (
             "document.amount",
@@ -111,6 +116,22 @@ async fn an_approver_is_told_that_the_order_has_been_paid_meanwhile() {
     assert_mentions(remit.command(&format!("approve {id}")).await.stderr, taken);
     remit.work().await;
     assert_eq!(bank.seen().len(), 1);
+}
+
+#[tokio::test]
+async fn an_approver_is_told_of_a_changed_connection_and_of_its_lower_cap() {
+    let remit = Remit::start().await;
+    remit.save("shop.yaml", SHOP_FILE);
+    remit.command("apply shop.yaml").await.text();
+    let input = json!({"order": "A-1", "amount": 42000, "currency": "USD"});
+    remit.run("refund-order", input).await;
+
+    remit.save("shop.yaml", SHOP_FILE.replace("\"500\"", "\"400\""));
+    remit.command("apply shop.yaml").await.text();
+
+    let printed = remit.command("approvals").await;
+    assert_mentions(printed.text(), "approved once more, since psp has changed");
+    assert_mentions(printed.text(), "A budget would refuse it");
 }
 
 #[tokio::test]

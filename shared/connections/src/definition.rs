@@ -78,6 +78,14 @@ impl Operations {
         }
     }
 
+    /// Returns the keys of the input that the named operation puts in its path and its headers.
+    pub fn placeholders(&self, name: &str) -> Result<Vec<&str>> {
+        match self {
+            Self::Http { by_name, .. } if let Some(http) = by_name.get(name) => http.placeholders(),
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// Returns the settings of each operation, in the order of their names.
     pub(crate) fn values(&self) -> impl Iterator<Item = &Operation> {
         self.names()

@@ -73,6 +73,10 @@ fn ruled_out_fields(tool: &Action, connections: &Connections<'_>) -> Option<Vec<
     let (name, operation) = tool.operation()?.split_once('.')?;
     let connection = connections.get(name)?;
     let mut errors = fields_of_operation(connection.operations.get(operation)?, schema);
+    for key in connection.operations.placeholders(operation).ok()? {
+        let unknown = guard::unknown_input_field(schema, &[key.to_owned()]);
+        errors.extend(unknown.map(|error| error.within("`path` or `headers`")));
+    }
 
     let target = resource::external(name, operation);
     let rules = Rule::labelled(&connection.policies, &connection.budgets);
