@@ -41,7 +41,7 @@ budgets:
   - name: daily
     resources: [external.provider.pay]
     window: DAY
-    # 7. The daily cap, in dollars and not cents, even with minorUnits. Other currencies are refused.
+    # 7. The daily cap, in whole units (dollars, not cents) even with minorUnits. Other currencies are refused.
     limit: {USD: "500"}
 policies:
   - name: manager-approves-large
@@ -49,7 +49,7 @@ policies:
     effect: REQUIRE_APPROVAL
     actions: [INSERT, UPDATE]
     resources: [external.provider.pay]
-    # 8. The amount above which a manager must approve, also in dollars. Change only the number.
+    # 8. The amount above which a manager must approve, also in whole units. Change only the number.
     assertions: {large: "context.document.amount > 100"}
 # Nothing below needs a change.
 ---
