@@ -129,9 +129,9 @@ async fn an_approver_is_told_of_a_changed_connection_and_of_its_lower_cap() {
     remit.save("shop.yaml", SHOP_FILE.replace("\"500\"", "\"400\""));
     remit.command("apply shop.yaml").await.text();
 
-    let printed = remit.command("approvals").await;
-    assert_mentions(printed.text(), "approved once more, since psp has changed");
-    assert_mentions(printed.text(), "A budget would refuse it");
+    let listed = remit.command("approvals").await.text();
+    assert_mentions(&listed, "approved once more, since psp has changed");
+    assert_mentions(&listed, "A budget would refuse it");
 }
 
 #[tokio::test]
