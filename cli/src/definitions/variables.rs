@@ -105,11 +105,10 @@ impl Variables {
             if !variable.as_ref().is_some_and(is_unused) {
                 continue;
             }
-            print::warning(&format!("no file uses --var {name}"), None);
             let others = self.by_name.keys().filter(|other| *other != name);
-            if let Some(similar) = closest_match(name, others.map(String::as_str)) {
-                print::note(&format!("  Did you mean {similar}?"));
-            }
+            let similar = closest_match(name, others.map(String::as_str));
+            let hint = similar.map(|similar| format!("Did you mean {similar}?"));
+            print::warning(&format!("no file uses --var {name}"), hint.as_deref());
         }
     }
 }

@@ -12,7 +12,7 @@ use remit_definitions::action::Action;
 use remit_engine::Definition;
 use serde_json::Value;
 
-use super::{Warning, rules_of};
+use super::{Warning, rules_of, warning_about};
 use crate::definitions::Located;
 
 /// The connections in the files, by name.
@@ -33,12 +33,9 @@ pub fn mismatches(definitions: &[Located], is_stored: impl Fn(&str) -> bool) -> 
         if let Definition::Action(tool) = definition {
             errors.extend(ruled_out_fields(tool, &connections).unwrap_or_default());
         }
-        warnings.extend(errors.into_iter().map(|error| Warning {
-            kind: definition.kind().to_owned(),
-            name: definition.name().to_owned(),
-            message: error.message,
-            hint: error.hint,
-        }));
+        for error in errors {
+            warnings.push(warning_about(definition, error.message, error.hint));
+        }
     }
     warnings
 }

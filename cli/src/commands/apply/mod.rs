@@ -116,11 +116,9 @@ fn plain_credentials(located: &Located) -> Vec<Warning> {
     };
     let hint = "Definitions are kept for good, and others can read them. Write ${secret:NAME} there, \
                 and give `remit secret set` a new key.";
-    let to_warning = |header| Warning {
-        kind: located.definition.kind().to_owned(),
-        name: connection.name.clone(),
-        message: format!("its header {} seems to hold a key", quote(header)),
-        hint: Some(hint.to_owned()),
+    let to_warning = |header| {
+        let message = format!("its header {} seems to hold a key", quote(header));
+        warning_about(&located.definition, message, Some(hint.to_owned()))
     };
     let headers = connection.headers_with_plain_credentials();
     headers.into_iter().map(to_warning).collect()
@@ -128,12 +126,17 @@ fn plain_credentials(located: &Located) -> Vec<Warning> {
 
 /// Returns a warning for each thing that was left out of a skill.
 fn notices(located: &Located) -> impl Iterator<Item = Warning> {
-    located.notices.iter().map(|notice| Warning {
-        kind: located.definition.kind().to_owned(),
-        name: located.definition.name().to_owned(),
-        message: notice.clone(),
-        hint: None,
-    })
+    let notices = located.notices.iter().cloned();
+    notices.map(|notice| warning_about(&located.definition, notice, None))
+}
+
+fn warning_about(definition: &Definition, message: String, hint: Option<String>) -> Warning {
+    Warning {
+        kind: definition.kind().to_owned(),
+        name: definition.name().to_owned(),
+        message,
+        hint,
+    }
 }
 
 fn row(applied: &Applied) -> [String; 5] {
