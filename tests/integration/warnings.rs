@@ -174,6 +174,8 @@ async fn a_secret_with_the_wrong_name_or_origin_is_set_with_a_warning() {
         let key = std::fs::File::open(remit.folder.path().join("key.txt")).unwrap();
         let mut set = remit.command_line(&format!("secret set {arguments}"));
         let printed = Printed::of(set.stdin(key)).await;
+        let count = printed.stderr.matches("warning").count();
+        assert_eq!(count, usize::from(warning.is_some()), "{arguments}");
         match warning {
             Some(warning) => assert_mentions(&printed.stderr, warning),
             None => assert_eq!(printed.stderr, ""),
